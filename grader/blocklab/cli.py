@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 import typer
 
 from blocklab.catalog import LabError
-from blocklab.commands import author, grade, learner
+from blocklab.commands import author, doctor, grade, learner, remote
 from blocklab.commands.common import fail
 from blocklab.sandbox import SandboxError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
 
 
 def main() -> None:
-    for commands in [learner.app, grade.app, author.app]:
+    for commands in [learner.app, remote.app, grade.app, author.app, doctor.app]:
         app.add_typer(commands)
     for plugin in entry_points(group="blocklab.commands"):
         app.add_typer(plugin.load())

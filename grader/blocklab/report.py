@@ -13,6 +13,14 @@ Records = dict[str, float | list[float]]
 CheckStatus = Literal["passed", "failed", "skipped", "error"]
 
 
+class Picture(Struct, frozen=True):
+    """Where a tensor is wrong, over its last two axes. In a large one, a cell stands for several elements."""
+
+    shape: list[int]  # of the whole tensor
+    at: list[int]  # the indices of the axes before those two
+    rows: list[str]  # a character for each cell: `.` is right, `x` is wrong, and `n` is NaN or infinite
+
+
 class CheckResult(Struct, frozen=True):
     id: str
     title: Text
@@ -24,6 +32,7 @@ class CheckResult(Struct, frozen=True):
     line: int | None = None  # in the learner's file
     output: str = ""  # what the learner's code printed during this check
     records: Records = {}  # numbers that the check took, such as a speed, and curves, such as the loss
+    picture: Picture | None = None
 
 
 class Report(Struct, frozen=True):
@@ -52,4 +61,6 @@ def in_language(item: Report | CheckResult, language: Language) -> dict[str, Any
     fields["message"] = fields["message"] or ""
     if isinstance(item, Report):
         fields["checks"] = [in_language(check, language) for check in item.checks]
+    else:
+        fields["picture"] = item.picture and structs.asdict(item.picture)
     return fields

@@ -11,13 +11,27 @@ from starlette.staticfiles import StaticFiles
 from blocklab.text import LANGUAGES
 from blocklab_server.domain.metrics import Metrics
 from blocklab_server.service import Service
-from blocklab_server.web import accounts, api, dashboard, desk, failures, leaderboard, metrics, proxy
+from blocklab_server.web import (
+    accounts,
+    api,
+    dashboard,
+    desk,
+    exports,
+    failures,
+    leaderboard,
+    metrics,
+    people,
+    progress,
+    proxy,
+    rules,
+)
 from blocklab_server.web.access import AccessLog
 from blocklab_server.web.context import Lang, Svc
 from blocklab_server.web.guard import Guard
 
 router = APIRouter()
-ROUTERS = (api.router, desk.router, router, accounts.router, dashboard.router, leaderboard.router, metrics.router)
+_AREAS = (desk, progress, accounts, people, exports, rules, dashboard, leaderboard, metrics)
+ROUTERS = (api.router, router, *(area.router for area in _AREAS))
 
 
 @router.get("/", include_in_schema=False)

@@ -1,0 +1,5 @@
+"""`blocklab doctor`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""A learner's commands that talk to a server."""
+
+import typer
+
+app = typer.Typer()

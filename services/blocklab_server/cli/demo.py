@@ -1,0 +1,5 @@
+"""`blocklab demo`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Grades and submissions as files."""
+
+from fastapi import APIRouter
+
+router = APIRouter(include_in_schema=False)

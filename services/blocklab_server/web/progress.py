@@ -1,0 +1,5 @@
+"""A learner's progress through the course."""
+
+from fastapi import APIRouter
+
+router = APIRouter(include_in_schema=False)
