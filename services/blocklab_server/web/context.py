@@ -118,6 +118,20 @@ async def require_instructor(viewer: Viewer) -> None:
         raise Problem(say("instructors_only"), HTTPStatus.FORBIDDEN)
 
 
+async def require_staff(viewer: Viewer) -> None:
+    """For what only shows. Whatever changes a thing asks for an instructor as well."""
+    if not viewer.is_staff:
+        raise Problem(say("instructors_only"), HTTPStatus.FORBIDDEN)
+
+
+async def _instructor(viewer: Viewer) -> User:
+    await require_instructor(viewer)
+    return viewer
+
+
+Instructor = Annotated[User, Depends(_instructor)]
+
+
 def _submission(service: Svc, viewer: Viewer, id: str) -> Submission:
     with service.db() as db:
         return submissions.get(db, viewer, id)

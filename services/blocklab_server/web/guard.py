@@ -28,6 +28,10 @@ _COURSE_POLICY = f"{_POLICY}; script-src 'self' 'unsafe-inline'; style-src 'self
 _COURSE = tuple(f"/{language}/" for language in LANGUAGES)
 
 
+def body_limit(method: str, path: str) -> int:
+    return MAX_BODY_BYTES if method == "POST" and _UPLOAD.fullmatch(path) else MAX_FORM_BYTES
+
+
 class Guard:
     def __init__(self, app: ASGIApp, public_url: str | None) -> None:
         self._app = app
@@ -57,8 +61,9 @@ class Guard:
         return await app(scope, receive, send_with_headers)
 
     async def _admit(self, request: Request, receive: Receive) -> tuple[ASGIApp, Receive]:
-        upload = request.method == "POST" and _UPLOAD.fullmatch(request.scope["path"])
-        if int(request.headers.get("content-length", 0)) > (MAX_BODY_BYTES if upload else MAX_FORM_BYTES):
+        limit = body_limit(request.method, request.scope["path"])
+        upload = limit > MAX_FORM_BYTES
+        if int(request.headers.get("content-length", 0)) > limit:
             raise failures.too_large() if upload else _form_too_large()
         if "\0" in request.scope["path"]:
             raise Problem(say("not_found"), HTTPStatus.NOT_FOUND)
