@@ -1,13 +1,17 @@
 """Rendering templates. Each language has an environment of its own, so a template just writes `t("account")`."""
 
 import re
+from datetime import datetime
 from functools import cache, partial
 from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import quote, urlencode
+from zoneinfo import ZoneInfo
 
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from sqlalchemy.orm import Session
 from starlette.requests import Request
 
 from blocklab.text import Language, Text
@@ -34,11 +38,19 @@ def render(
         "other_language": other,
         "other_page": here(request, at, other),
         "problem": problem,
+        "is_sample": False,
     }
     response = HTMLResponse(fragment(language, template, **frame, **values), problem.status if problem else 200)
     if problem and problem.retry_after:
         response.headers["Retry-After"] = str(problem.retry_after)
     return response
+
+
+def staff(
+    request: Request, db: Session, template: str, /, problem: Problem | None = None, at: str = "", **values: object
+) -> Response:
+    """A page that extends `staff.html`. It is given the course's time zone as `zone`."""
+    return render(request, template, problem, at, **{"zone": "UTC", **values})
 
 
 def redirect(request: Request, path: str, /, **query: object) -> Response:
@@ -62,6 +74,14 @@ def local_path(target: str) -> str:
     return target if re.fullmatch(r"/(?!/)[^\\\x00-\x20]*", target) else "/"
 
 
+def in_zone(instant: datetime, zone: str) -> Markup:
+    """A time as the course's clocks show it. It is no `<time>`, which desk.js would rewrite in the reader's zone."""
+    local = instant.astimezone(ZoneInfo(zone))
+    return Markup('<span class="at" title="{}">{}</span>').format(
+        f"{local:%Y-%m-%d %H:%M:%S %z} {zone}", f"{local:%Y-%m-%d %H:%M}"
+    )
+
+
 @cache
 def _environment(language: Language) -> Environment:
     environment = Environment(
@@ -75,4 +95,5 @@ def _environment(language: Language) -> Environment:
     )
     environment.globals.update(lang=language, t=say, url=partial(url, language))
     environment.filters.update(visible=visible, highlighted_lines=highlighted_lines, figure=figure, polyline=polyline)
+    environment.filters.update(in_zone=in_zone)
     return environment
