@@ -162,5 +162,5 @@ def _result(lab: Lab, check: CheckInfo, outcome: Outcome) -> CheckResult:
     if check.hidden and outcome.status != "error":
         outcome = Outcome(outcome.status, None if outcome.status == "passed" else say("hidden-check"))
     mistake = outcome.mistake if outcome.mistake in lab.mistakes else None
-    details = (outcome.message, mistake, outcome.line, outcome.output, outcome.records)
+    details = (outcome.message, mistake, outcome.line, outcome.output, outcome.records, outcome.picture)
     return CheckResult(check.id, check.title, outcome.status, points, check.points, *details)

@@ -114,6 +114,9 @@ def test_an_unknown_mistake_is_described_and_not_named(grader):
     )
     assert not any(check.mistake for check in report.checks)
     assert "off by a constant factor of 8." in messages(report)
+    failed = next(check for check in report.checks if check.status == "failed")
+    assert set("".join(failed.picture.rows)) == {"x"}
+    assert not any(check.picture for check in report.checks if check.status == "passed")
 
 
 def test_a_mistake_is_not_named_for_code_that_only_sometimes_makes_it(grader):

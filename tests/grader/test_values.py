@@ -15,6 +15,7 @@ from blocklab.engine.channel import Channel, Garbled
 from blocklab.engine.values import Failure, Handle
 from blocklab.lab import pick, randn, same
 from blocklab.lab.inputs import Draws, current
+from blocklab.report import Picture
 
 shapes = arrays.array_shapes(min_dims=0, min_side=0, max_side=4)
 tensors = arrays.arrays(st.sampled_from(["bool", "int64", "float16", "float32", "float64"]), shapes).map(
@@ -117,14 +118,41 @@ LAST = torch.arange(4)[:, None] == 3
 def test_the_first_difference_is_described(actual, expected, words):
     with pytest.raises(Failure) as failure:
         same(actual, expected)
-    assert words in failure.value.text.en
+    assert words in failure.value.in_full().en
 
 
 def test_no_pattern_is_claimed_for_unrelated_numbers():
     for _ in range(200):
         with pytest.raises(Failure) as failure:
             same(torch.from_numpy(np.random.default_rng(_).normal(size=X.shape)).float(), X)
-        assert "\n" not in failure.value.text.en
+        assert "\n" not in failure.value.in_full().en
+
+
+def picture_of(actual, expected):
+    with pytest.raises(Failure) as failure:
+        same(actual, expected)
+    return failure.value.misses.picture()
+
+
+def test_the_picture_is_of_the_first_matrix_that_is_wrong():
+    actual = X.clone()
+    actual[1:] += torch.ones(4, 4).triu(1)
+    actual[1, 3, 0] = torch.inf
+    assert picture_of(actual, X) == Picture([3, 4, 4], [1], [".xxx", "..xx", "...x", "n..."])
+    assert picture_of(torch.tensor([1, 5, 3]), torch.tensor([1, 2, 3])) == Picture([3], [], [".x."])
+
+
+@given(st.integers(1, 300), st.integers(1, 300), st.data())
+def test_a_picture_is_small_and_loses_no_wrong_element(height, width, data):
+    actual = torch.zeros(height, width)
+    row, column = data.draw(st.integers(0, height - 1)), data.draw(st.integers(0, width - 1))
+    actual[row, column] = 1
+    rows = picture_of(actual, torch.zeros(height, width)).rows
+    assert len(rows) <= 16
+    assert len(rows[0]) <= 24
+    [(y, x)] = [(y, x) for y, cells in enumerate(rows) for x, cell in enumerate(cells) if cell != "."]
+    assert abs(y - row * len(rows) / height) < 2
+    assert abs(x - column * len(rows[0]) / width) < 2
 
 
 @given(st.integers(0, 2**53))

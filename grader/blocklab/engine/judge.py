@@ -148,7 +148,8 @@ class Judge:
             self.job.lab.mistakes[mistake].text if mistake else None,
             say("in-call", call=show_call(failed.steps[-1].call)) if failed.steps else None,
         )
-        return Outcome("failed", message, mistake, line, _shown(printed), run.records)
+        picture = failed.failure.misses.picture() if failed.failure.misses else None
+        return Outcome("failed", message, mistake, line, _shown(printed), run.records, picture)
 
     def _trial(self, check: Check, number: int) -> Trial:
         try:
@@ -162,7 +163,7 @@ class Judge:
     def _describe(self, failure: Failure, *before: Text | None) -> tuple[Text, int | None]:
         code = self.program.source_line(failure.line)
         place = None if code is None else say("at-line", line=failure.line, code=code.strip()[:200])
-        text = lines(*before, failure.text, place)
+        text = lines(*before, failure.in_full(), place)
         return Text(_shown(text.en, start=True), _shown(text.zh, start=True)), failure.line if place else None
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from blocklab.catalog import CheckInfo, Manifest, Mistake
-from blocklab.report import CheckStatus, Device, Records
+from blocklab.report import CheckStatus, Device, Picture, Records
 from blocklab.text import Text
 
 NOBODY = 65534  # the user and group that a sandbox runs as
@@ -58,6 +58,7 @@ class Outcome(Struct, tag=True):
     line: Line | None = None
     output: Output = ""
     records: Records = {}
+    picture: Picture | None = None
 
 
 class Done(Struct, tag=True):

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from torch import Tensor
 
-from blocklab.text import Text
+from blocklab.text import Text, lines
+
+if TYPE_CHECKING:
+    from blocklab.lab.patterns import Misses
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ class Failure(Exception):
     line: int | None = None
     conclusive: bool = False  # nothing is learnt from more trials, or from comparing values with known mistakes
     symptom: str | None = None  # the kind of fault, such as `leak`, by which a known mistake may still be named
+    misses: "Misses | None" = None
+
+    def in_full(self) -> Text:
+        return lines(self.text, self.misses and self.misses.pattern())
 
 
 _CONTAINERS = (list, tuple, dict)

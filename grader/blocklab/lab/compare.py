@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from blocklab.engine.values import Failure, Handle
-from blocklab.lab.patterns import Array, number, pattern
+from blocklab.lab.patterns import Array, Misses, number
 from blocklab.lab.subject import Subject, handle_of
 from blocklab.text import Text, lines, say
 
@@ -19,7 +19,7 @@ def same(actual: Any, expected: Any, *, rtol: float = 1e-4, atol: float = 0, nam
     Other numbers may be off by `atol + rtol * (|expected| + the expected tensor's RMS)`, so it follows the scale.
     """
     if found := difference(actual, expected, name, rtol, atol):
-        raise Failure(found)
+        raise found
 
 
 def require(condition: object, en: str, zh: str) -> None:
@@ -28,30 +28,28 @@ def require(condition: object, en: str, zh: str) -> None:
         raise Failure(Text(en, zh))
 
 
-def difference(actual: Any, expected: Any, where: str, rtol: float, atol: float) -> Text | None:
+def difference(actual: Any, expected: Any, where: str, rtol: float, atol: float) -> Failure | None:
     if _kind(actual) != _kind(expected):
         found = say("differs-type", where=where or "result", actual=_kind(actual)[:80], expected=_kind(expected))
-        return lines(found, say("missing-return") if actual is None and where == "result" else None)
+        return Failure(lines(found, say("missing-return") if actual is None and where == "result" else None))
     if isinstance(expected, Tensor):
         return _tensors(actual, expected, where, rtol, atol)
     if isinstance(expected, dict):
         if absent := [key for key in expected if key not in actual]:
-            return say(
-                "differs-key-missing", where=where or "result", key=repr(absent[0]), keys=repr(list(actual))[:200]
-            )
+            return _differs("key-missing", where=where or "result", key=repr(absent[0]), keys=repr(list(actual))[:200])
         if extra := [key for key in actual if key not in expected]:
-            return say("differs-key-extra", where=where or "result", key=repr(extra[0])[:80])
+            return _differs("key-extra", where=where or "result", key=repr(extra[0])[:80])
         parts = [(actual[key], item, f"{where}[{key!r}]" if where else key) for key, item in expected.items()]
     elif isinstance(expected, list | tuple):
         if len(actual) != len(expected):
-            return say("differs-length", where=where, actual=len(actual), expected=len(expected))
+            return _differs("length", where=where, actual=len(actual), expected=len(expected))
         parts = [(actual[index], item, f"{where}[{index}]") for index, item in enumerate(expected)]
     elif isinstance(expected, float):
         return _numbers(np.array(actual), np.array(expected), where, rtol, atol)
     elif isinstance(expected, Handle | Subject) or actual == expected:
         return None
     else:
-        return say("differs-value", where=where, actual=repr(actual)[:80], expected=repr(expected))
+        return _differs("value", where=where, actual=repr(actual)[:80], expected=repr(expected))
     return next(filter(None, (difference(*part, rtol, atol) for part in parts)), None)
 
 
@@ -63,17 +61,17 @@ def _kind(value: Any) -> str:
     return "None" if value is None else "Tensor" if isinstance(value, Tensor) else type(value).__name__
 
 
-def _tensors(actual: Tensor, expected: Tensor, where: str, rtol: float, atol: float) -> Text | None:
+def _tensors(actual: Tensor, expected: Tensor, where: str, rtol: float, atol: float) -> Failure | None:
     if actual.shape != expected.shape:
-        return say("differs-shape", where=where, actual=list(actual.shape), expected=list(expected.shape))
+        return _differs("shape", where=where, actual=list(actual.shape), expected=list(expected.shape))
     if actual.dtype != expected.dtype:
-        return say("differs-dtype", where=where, actual=actual.dtype, expected=expected.dtype)
+        return _differs("dtype", where=where, actual=actual.dtype, expected=expected.dtype)
     if expected.dtype == torch.bfloat16:
         actual, expected = actual.float(), expected.float()
     return _numbers(actual.numpy(force=True), expected.numpy(force=True), where, rtol, atol)
 
 
-def _numbers(actual: Array, expected: Array, where: str, rtol: float, atol: float) -> Text | None:
+def _numbers(actual: Array, expected: Array, where: str, rtol: float, atol: float) -> Failure | None:
     if actual.tobytes() == expected.tobytes():
         return None
     with np.errstate(all="ignore"):
@@ -92,10 +90,14 @@ def _numbers(actual: Array, expected: Array, where: str, rtol: float, atol: floa
             right |= np.isnan(actual) & np.isnan(expected)
         if right.all():
             return None
-        index = tuple(int(i) for i in np.unravel_index(np.argmin(right), right.shape))
-        values = {"where": where, "actual": number(actual[index]), "expected": number(expected[index])}
-        if not index:
-            return say("differs-value", **values)
-        count = int(right.size - right.sum())
-        found = say("differs-values", count=count, total=right.size, index=list(index), **values)
-        return lines(found, pattern(actual, expected, right))
+    misses = Misses(actual, expected, right)
+    index = misses.first()
+    values = {"where": where, "actual": number(actual[index]), "expected": number(expected[index])}
+    if not index:
+        return _differs("value", **values)
+    found = say("differs-values", count=int(right.size - right.sum()), total=right.size, index=list(index), **values)
+    return Failure(found, misses=misses)
+
+
+def _differs(how: str, **values: object) -> Failure:
+    return Failure(say(f"differs-{how}", **values))

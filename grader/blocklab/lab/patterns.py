@@ -1,20 +1,45 @@
 """What a difference between two arrays looks like. Each statement is a fact about the numbers, never a diagnosis."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from blocklab.report import Picture
 from blocklab.text import Text, say
 
 Array = np.ndarray[Any, np.dtype[Any]]
+PICTURE_CELLS = (16, 24)  # the most rows and columns
+
+
+class Misses(NamedTuple):
+    """Two arrays that differ. Most such pairs are never shown to anyone, so they are looked into only when asked."""
+
+    actual: Array
+    expected: Array
+    right: Array  # marks the elements that are within the tolerance
+
+    def first(self) -> tuple[int, ...]:
+        return tuple(int(i) for i in np.unravel_index(np.argmin(self.right), self.right.shape))
+
+    def pattern(self) -> Text | None:
+        with np.errstate(all="ignore"):
+            return _pattern(*self)
+
+    def picture(self) -> Picture:
+        """Of the first matrix that has a wrong element. A cell that stands for several shows the worst of them."""
+        at = self.first()[:-2]
+        cells = np.atleast_2d(np.where(self.right[at], 0, np.where(np.isfinite(self.actual[at]), 1, 2)))
+        for axis, most in enumerate(PICTURE_CELLS):
+            length = cells.shape[axis]
+            cells = np.maximum.reduceat(cells, range(0, length, -(-length // most)), axis)
+        return Picture(list(self.right.shape), list(at), ["".join(".xn"[cell] for cell in row) for row in cells])
 
 
 def number(value: Any) -> str:
     return f"{value:.7g}" if isinstance(value, float) else str(value)
 
 
-def pattern(actual: Array, expected: Array, right: Array) -> Text | None:
-    """`right` marks the elements that are within the tolerance."""
+def _pattern(actual: Array, expected: Array, right: Array) -> Text | None:
     if right.size < 4:  # too few for a pattern to be more than chance
         return None
     if expected.dtype.kind != "f":
