@@ -1,6 +1,7 @@
 """A chapter's cells: run once, then given out as a notebook in either language."""
 
 import copy
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -10,18 +11,26 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
-from nbformat import NotebookNode
+from nbformat import NotebookNode, from_dict
 from rich.text import Text
 
 from blocklab.sandbox.base import ONE_THREAD
 from blocklab.text import LANGUAGES, Language
 from blocklab_server.site.errors import SiteError
+from blocklab_server.site.inputs import CELL_LIBRARIES, digest, versions
+from blocklab_server.site.store import remembered
 
 CELL_SECONDS = 300
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
-def execute(path: Path) -> NotebookNode:
+def executed(path: Path) -> NotebookNode:
+    """The cells with their outputs. They see no file but their own, so they run again only when it changes."""
+    key = digest(versions(CELL_LIBRARIES), path.read_bytes())
+    return from_dict(json.loads(remembered("cells", key, lambda: json.dumps(_execute(path)))))  # type: ignore[no-any-return, no-untyped-call]
+
+
+def _execute(path: Path) -> NotebookNode:
     notebook: NotebookNode = jupytext.read(path, fmt="py:percent")
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as profile:
         # With no folders to search, the kernel is this interpreter, whatever the user has registered as "python3".

@@ -10,7 +10,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from blocklab.text import LANGUAGES, Language
-from blocklab_server.site.cells import execute
+from blocklab_server.site.cells import executed
 from blocklab_server.site.errors import SiteError
 
 
@@ -48,4 +48,4 @@ def _load(docs: Path, stem: str) -> Chapter:
         raise SiteError(f"chapters/{stem}.md must be named with its number first, like 05-residual-stream.md.")
     sources = {language: (docs / language / f"chapters/{stem}.md").read_text("utf-8") for language in LANGUAGES}
     cells = docs / f"cells/{stem}.py"
-    return Chapter(stem, int(number[0]), sources, execute(cells) if cells.is_file() else None)
+    return Chapter(stem, int(number[0]), sources, executed(cells) if cells.is_file() else None)

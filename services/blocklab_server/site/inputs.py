@@ -18,17 +18,20 @@ CELL_LIBRARIES = ("jupytext", "nbconvert", "torch", "numpy", "matplotlib")
 
 def fingerprint(course: Path) -> str:
     """Equal for two courses with the same content, wherever they lie."""
-    digest = hashlib.sha256(_versions().encode())
+    parts: list[str | bytes] = [versions(RENDERERS + CELL_LIBRARIES)]
     for root, paths in (
         (course, [path for name in DOCS for path in _files(course / "docs" / name)]),
         (course, [*course.glob("labs/*/lab.toml"), *course.glob("labs/*/task.*.md")]),
         (BUILDER.parent, [*_files(BUILDER), *_files(KATEX)]),
     ):
         for path in sorted(paths, key=str):
-            content = path.read_bytes()
-            digest.update(f"\0{path.relative_to(root).as_posix()}\0{len(content)}\0".encode())
-            digest.update(content)
-    return digest.hexdigest()[:20]
+            parts += [path.relative_to(root).as_posix(), path.read_bytes()]
+    return digest(*parts)
+
+
+def digest(*parts: str | bytes) -> str:
+    each = (hashlib.sha256(part if isinstance(part, bytes) else part.encode()).digest() for part in parts)
+    return hashlib.sha256(b"".join(each)).hexdigest()[:20]
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -41,8 +44,8 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 @cache
-def _versions() -> str:
+def versions(libraries: tuple[str, ...]) -> str:
     try:
-        return repr([sys.version_info[:2], *map(metadata.version, RENDERERS + CELL_LIBRARIES)])
+        return repr([sys.version_info[:2], *map(metadata.version, libraries)])
     except metadata.PackageNotFoundError as error:
         raise SiteError(f"The course site needs {error.name}. Install Blocklab with its `server` extra.") from error
