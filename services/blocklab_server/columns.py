@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 from sqlalchemy import DateTime, Dialect, LargeBinary, Text, TypeDecorator
@@ -53,6 +54,19 @@ class ReportJson(TypeDecorator[Report]):
         return None if value is None else msgspec.json.decode(value, type=Report)
 
 
+class DetailsJson(TypeDecorator[dict[str, Any]]):
+    """A few named values. It is text for the same reason as a report."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: dict[str, Any] | None, dialect: Dialect) -> str | None:
+        return None if value is None else to_json(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> dict[str, Any] | None:
+        return None if value is None else msgspec.json.decode(value, type=dict[str, Any])
+
+
 class UtcTime(TypeDecorator[datetime]):
     """An instant. SQLite drops the time zone, and PostgreSQL answers in the connection's."""
 
@@ -66,6 +80,6 @@ class UtcTime(TypeDecorator[datetime]):
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
-def to_json(item: msgspec.Struct) -> str:
+def to_json(item: object) -> str:
     # msgspec's own encoder raises on a lone surrogate.
     return encodable(json.dumps(msgspec.to_builtins(item), ensure_ascii=False, separators=(",", ":")))

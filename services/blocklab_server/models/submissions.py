@@ -1,79 +1,23 @@
-"""The tables. A change here needs a migration in `migrations/versions`; a test compares the two."""
+"""Submissions, the versions of labs that grade them, and the results that regrades propose and replace."""
 
 import secrets
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import BigInteger, Double, ForeignKey, Index, MetaData, String, text
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+from sqlalchemy import BigInteger, ForeignKey, Index, String, false, text
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from blocklab.report import Device, Report, Status
-from blocklab_server.columns import CleanText, ReportJson, SourceText, UtcTime
+from blocklab_server.columns import SourceText
+from blocklab_server.models.base import Base, now
+from blocklab_server.models.people import User
 
-Role = Literal["learner", "instructor"]
-CredentialKind = Literal["session", "token", "link"]
 Queue = Literal["cpu", "gpu"]
 Lane = Literal["cpu", "slow", "gpu"]  # where a job waits: its lab's queue, unless it has been set aside as slow
 JobKind = Literal["live", "regrade"]
+RegradeState = Literal["open", "applied", "discarded"]
 
-
-def now() -> datetime:
-    return datetime.now(UTC)
-
-
-class Base(DeclarativeBase):
-    # SQLite can alter only a constraint that has a name.
-    metadata = MetaData(
-        naming_convention={
-            "pk": "pk_%(table_name)s",
-            "fk": "fk_%(table_name)s_%(column_0_name)s",
-            "uq": "uq_%(table_name)s_%(column_0_name)s",
-            "ix": "ix_%(table_name)s_%(column_0_name)s",
-        }
-    )
-    type_annotation_map = {str: CleanText, datetime: UtcTime, Report: ReportJson}  # noqa: RUF012
-
-
-class User(Base):
-    __tablename__ = "users"
-
-    id: Mapped[int] = mapped_column(primary_key=True)
-    name: Mapped[str] = mapped_column(unique=True)
-    role: Mapped[Role] = mapped_column(String(16))
-    password_hash: Mapped[str | None]
-    on_leaderboard: Mapped[bool] = mapped_column(default=False)
-    created_at: Mapped[datetime] = mapped_column(default=now)
-    next_turn: Mapped[datetime | None]  # their waiting jobs are ordered as if sent no earlier than this
-    slow_until: Mapped[datetime | None]  # set by a slow job; till then, further jobs behind a first are set aside
-
-    @property
-    def is_instructor(self) -> bool:
-        return self.role == "instructor"
-
-
-class Credential(Base):
-    """A secret that stands for a user: a browser's session, an API token or a one-time link."""
-
-    __tablename__ = "credentials"
-
-    id: Mapped[int] = mapped_column(primary_key=True)
-    user_id: Mapped[int] = mapped_column(ForeignKey(User.id, ondelete="CASCADE"), index=True)
-    kind: Mapped[CredentialKind] = mapped_column(String(16))
-    digest: Mapped[str] = mapped_column(unique=True)  # the secret itself is never stored
-    label: Mapped[str] = mapped_column(default="")
-    created_at: Mapped[datetime] = mapped_column(default=now)
-    expires_at: Mapped[datetime]
-
-    user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
-
-
-class LabRule(Base):
-    """What an instructor has decided about a lab. A lab with no row has the defaults."""
-
-    __tablename__ = "lab_rules"
-
-    lab: Mapped[str] = mapped_column(primary_key=True)
-    require_gpu: Mapped[bool] = mapped_column(default=False)
+UNTALLIED = "status = 'graded' AND NOT tallied"  # SQLite uses the index only for a query with these very words
 
 
 class LabVersion(Base):
@@ -103,6 +47,8 @@ class Submission(Base):
         _index_where("finished", "finished_at IS NOT NULL", "finished_at"),
         _index_where("measure", "measure IS NOT NULL", "lab", "measure"),
         _index_where("fault", "fault IS NOT NULL", "finished_at"),
+        _index_where("untallied", UNTALLIED, "user_id", "lab"),
+        Index("ix_submissions_received", "created_at", "user_id", "lab"),  # answers the class's activity alone
     )
 
     id: Mapped[str] = mapped_column(primary_key=True, default=lambda: secrets.token_hex(12))
@@ -119,7 +65,7 @@ class Submission(Base):
     score: Mapped[int | None]
     max_score: Mapped[int]
     device: Mapped[Device | None] = mapped_column(String(16))
-    measure: Mapped[float | None] = mapped_column(Double)  # what the lab's leaderboard ranks; only for full marks
+    measure: Mapped[float | None]  # what the lab's leaderboard ranks; only for full marks
 
     # The latest job. `domain/jobs.py` says how these change.
     job: Mapped[JobKind | None] = mapped_column(String(16))  # None once it has ended
@@ -133,12 +79,15 @@ class Submission(Base):
     queued_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
-    seconds: Mapped[float] = mapped_column(Double, default=0)  # that grading took
+    seconds: Mapped[float] = mapped_column(default=0)  # that grading took
 
     # The large columns come last, because SQLite reads a row from its start.
     fault: Mapped[str | None]  # why the latest attempt was lost. It may quote the checks: for instructors only.
     report: Mapped[Report | None]
     source: Mapped[str] = mapped_column(SourceText)
+
+    # Whether the standings hold its result. Whatever changes a result clears this.
+    tallied: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     user: Mapped[User] = relationship(lazy="raise")
 
@@ -154,3 +103,35 @@ class EarlierResult(Base):
     score: Mapped[int]
     replaced_at: Mapped[datetime] = mapped_column(default=now)
     report: Mapped[Report]
+
+
+class Regrade(Base):
+    """A regrade whose results wait for an instructor's decision. It covers what matches all three of its filters."""
+
+    __tablename__ = "regrades"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    lab: Mapped[str | None]
+    user_id: Mapped[int | None] = mapped_column(ForeignKey(User.id, ondelete="CASCADE"))
+    submission_id: Mapped[str | None] = mapped_column(ForeignKey(Submission.id, ondelete="CASCADE"), index=True)
+    state: Mapped[RegradeState] = mapped_column(String(16), default="open")
+    total: Mapped[int] = mapped_column(default=0)  # submissions
+    changed: Mapped[int | None]  # grades, once it has been applied
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    user: Mapped[User | None] = relationship(lazy="joined")
+
+
+class Proposal(Base):
+    """A submission's part in an open regrade. The result is empty until its job has finished."""
+
+    __tablename__ = "proposals"
+
+    submission_id: Mapped[str] = mapped_column(ForeignKey(Submission.id, ondelete="CASCADE"), primary_key=True)
+    regrade_id: Mapped[int] = mapped_column(ForeignKey(Regrade.id, ondelete="CASCADE"), index=True)
+    lab_version: Mapped[str | None]
+    score: Mapped[int | None]
+    max_score: Mapped[int | None]
+    device: Mapped[Device | None] = mapped_column(String(16))
+    measure: Mapped[float | None]
+    report: Mapped[Report | None]
