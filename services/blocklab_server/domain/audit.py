@@ -15,7 +15,14 @@ Detail = str | float | Text | None
 
 
 def record(
-    db: Session, actor: User | None, action: str, /, *, user_id: int | None = None, lab: str | None = None, **details: Detail
+    db: Session,
+    actor: User | None,
+    action: str,
+    /,
+    *,
+    user_id: int | None = None,
+    lab: str | None = None,
+    **details: Detail,
 ) -> None:
     """Add an entry to the caller's transaction, so that a change and its record are committed together.
 

@@ -7,7 +7,8 @@ from blocklab_server.models import Course
 
 
 def get(db: Session) -> Course:
-    return db.get(Course, 1, populate_existing=True) or Course(id=1, time_zone="UTC", class_code=None, is_sample=False)
+    stored = db.get(Course, 1, populate_existing=True)
+    return stored or Course(id=1, time_zone="UTC", class_code=None, open_joining=False, is_sample=False)
 
 
 def put(db: Session, **settings: object) -> None:

@@ -91,7 +91,7 @@ def _store(service: Service, user: User, lab: Lab, filename: str, source: str, k
 def get(db: Session, viewer: User, submission_id: str) -> Submission:
     """A learner gets the same answer for another's submission as for one that does not exist."""
     submission = db.get(Submission, submission_id, options=[joinedload(Submission.user)], populate_existing=True)
-    if submission is None or not (viewer.is_instructor or submission.user_id == viewer.id):
+    if submission is None or not (viewer.is_staff or submission.user_id == viewer.id):
         raise Problem(say("submission_unknown"), HTTPStatus.NOT_FOUND)
     return submission
 

@@ -30,6 +30,7 @@ class User(Base):
     email: Mapped[str | None]
     section: Mapped[str | None]
     lms_id: Mapped[str | None]  # Canvas's own id for them
+    joined_at: Mapped[datetime | None]  # their first sign-in. Until then, the class code can claim the account.
 
     @property
     def is_instructor(self) -> bool:

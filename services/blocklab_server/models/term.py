@@ -22,6 +22,7 @@ class Course(Base):
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     time_zone: Mapped[str]
     class_code: Mapped[str | None]  # None while nobody may join by code
+    open_joining: Mapped[bool]  # the code also admits people who are not on the roster
     is_sample: Mapped[bool]
 
 

@@ -26,6 +26,8 @@ def _extend_tables() -> None:
     for name in ("student_id", "full_name", "email", "section", "lms_id"):
         op.add_column("users", sa.Column(name, sa.Text))
     op.create_index("ix_users_student_id", "users", ["student_id"], unique=True)
+    op.add_column("users", sa.Column("joined_at", TIME))
+    op.execute("UPDATE users SET joined_at = created_at")  # or a class code could claim an account that is in use
 
     op.add_column("lab_rules", sa.Column("opens_at", TIME))
     op.add_column("lab_rules", sa.Column("due_at", TIME))
@@ -37,7 +39,11 @@ def _extend_tables() -> None:
     op.add_column("submissions", _required("tallied", sa.Boolean, server_default=sa.false()))
     untallied = sa.text("status = 'graded' AND NOT tallied")
     op.create_index(
-        "ix_submissions_untallied", "submissions", ["user_id", "lab"], sqlite_where=untallied, postgresql_where=untallied
+        "ix_submissions_untallied",
+        "submissions",
+        ["user_id", "lab"],
+        sqlite_where=untallied,
+        postgresql_where=untallied,
     )
     op.create_index("ix_submissions_received", "submissions", ["created_at", "user_id", "lab"])
 
@@ -48,6 +54,7 @@ def _add_decisions() -> None:
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
         _required("time_zone", sa.Text),
         sa.Column("class_code", sa.Text),
+        _required("open_joining", sa.Boolean),
         _required("is_sample", sa.Boolean),
     )
     op.create_table(

@@ -1,0 +1,37 @@
+"""Numbers and words as an instructor types them into a form."""
+
+import re
+import unicodedata
+from http import HTTPStatus
+
+from blocklab.text import Text
+from blocklab_server.errors import Problem
+from blocklab_server.messages import say
+
+
+def number(text: str, label: Text, least: int, most: int) -> float | None:
+    """To two decimals. A Chinese keyboard may type it in full-width digits."""
+    return _within(
+        text, r"\d{1,9}(\.\d{0,2})?|\.\d{1,2}", least, most, say("entry_number", label=label, least=least, most=most)
+    )
+
+
+def whole_number(text: str, label: Text, least: int, most: int) -> int | None:
+    value = _within(text, r"\d{1,9}", least, most, say("entry_whole_number", label=label, least=least, most=most))
+    return None if value is None else int(value)
+
+
+def words(text: str, label: Text, most: int) -> str:
+    text = text.replace("\r\n", "\n").strip()
+    if not 0 < len(text) <= most:
+        key = "entry_too_long" if text else "entry_missing"
+        raise Problem(say(key, label=label, most=most), HTTPStatus.UNPROCESSABLE_ENTITY)
+    return text
+
+
+def _within(text: str, pattern: str, least: int, most: int, refusal: Text) -> float | None:
+    if not (text := unicodedata.normalize("NFKC", text).strip()):
+        return None
+    if not (re.fullmatch(pattern, text, re.ASCII) and least <= float(text) <= most):
+        raise Problem(refusal, HTTPStatus.UNPROCESSABLE_ENTITY)
+    return float(text)
