@@ -3,34 +3,30 @@
 import ast
 import hashlib
 import re
-import tomllib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, ValidationError, convert
+from msgspec import Meta, Struct
 
-from blocklab.text import Language, Text
+from blocklab.course import BUNDLED as BUNDLED
+from blocklab.course import LAB_ID, LAB_ID_RULE, files_under, read_course
+from blocklab.sources import LabError as LabError
+from blocklab.sources import checked, in_both_languages, parse_python, parse_toml, read_text
+from blocklab.text import LANGUAGES, Language, Text
 
-T = TypeVar("T")
 LabLanguage = Literal["python", "c"]
 Queue = Literal["cpu", "gpu"]
+Seconds = Annotated[float, Meta(gt=0, le=86400)]
 FILENAMES: dict[LabLanguage, str] = {"python": "solution.py", "c": "student.c"}
-
-_PACKAGE = Path(__file__).resolve().parent
-# A wheel carries the course inside the package; a checkout keeps it at the root.
-BUNDLED = _PACKAGE / "course" if (_PACKAGE / "course").is_dir() else _PACKAGE.parents[1]
-
-
-class LabError(Exception):
-    """A lab's own files are faulty."""
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
-    check_seconds: float = 2  # of the learner's CPU time, so a busy machine does not use it up
-    load_seconds: float = 10  # the same, to import or compile the file
-    job_seconds: float = 60  # by the clock; checks that have not started by then are skipped
-    memory_mb: int = 512
+    check_seconds: Seconds = 2  # of the learner's CPU time, so a busy machine does not use it up
+    load_seconds: Seconds = 10  # the same, to import or compile the file
+    job_seconds: Seconds = 60  # by the clock; checks that have not started by then are skipped
+    memory_mb: Annotated[int, Meta(gt=0)] = 512
 
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,7 +43,9 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if self.queue == "gpu" and (len(self.sizes) < 2 or self.sizes["cpu"].keys() != self.sizes["gpu"].keys()):
-            raise ValueError("a lab in the gpu queue needs [sizes.cpu] and [sizes.gpu], with the same keys")
+            raise ValueError("sizes: a lab in the gpu queue needs [sizes.cpu] and [sizes.gpu], with the same keys")
+        if odd := [name for name in self.functions if not name.isidentifier()]:
+            raise ValueError(f"functions: {odd[0]!r} is not the name of a function or a class")
 
 
 class CheckInfo(Struct, frozen=True, forbid_unknown_fields=True):
@@ -93,6 +91,8 @@ class Lab:
     mistakes: dict[str, Mistake]
     files: dict[str, str]  # everything that grading depends on, by path within the folder
     version: str  # a digest of those files
+    # What learners may see, read along with the rest, so that a later edit cannot leave the lab half changed.
+    public: dict[str, str] = field(default_factory=dict)
 
     @property
     def filename(self) -> str:
@@ -113,81 +113,98 @@ class Lab:
 
     @property
     def starter(self) -> str:
-        return (self.folder / f"starter{self.suffix}").read_text("utf-8")
+        return self._first_of(f"starter{self.suffix}")
 
     @property
     def variants(self) -> dict[str, str]:
-        return {path.stem: path.read_text("utf-8") for path in sorted(self.folder.glob(f"variants/*{self.suffix}"))}
+        return {path.stem: read_text(path) for path in sorted(self.folder.glob(f"variants/[!.]*{self.suffix}"))}
 
     @property
     def gpu_variants(self) -> dict[str, str]:
         """Right answers that run only on a GPU."""
-        return {path.stem: path.read_text("utf-8") for path in sorted(self.folder.glob("variants/gpu/*.py"))}
+        return {path.stem: read_text(path) for path in sorted(self.folder.glob("variants/gpu/[!.]*.py"))}
 
     @property
     def equivalent(self) -> dict[str, str]:
         """The mutants of the solution that are as right as it is, each with the reason."""
         path = self.folder / "equivalent.toml"
-        return _read_toml(path, dict[str, str]) if path.exists() else {}
+        return checked(path, parse_toml(path, read_text(path)), dict[str, str]) if path.exists() else {}
 
     def task(self, language: Language) -> str:
-        return (self.folder / f"task.{language}.md").read_text("utf-8")
+        """In that language, if it was written in it."""
+        return self._first_of(f"task.{language}.md", "task.md", *(f"task.{other}.md" for other in LANGUAGES))
+
+    def _first_of(self, *names: str) -> str:
+        for name in names:
+            if name in self.public:
+                return self.public[name]
+        raise LabError(f"{self.folder / names[0]}: No such file")
 
 
 def load_labs(course: Path = BUNDLED) -> dict[str, Lab]:
-    """The labs under `course/labs`, in chapter order."""
-    labs = [load_lab(manifest.parent) for manifest in course.glob("labs/*/lab.toml")]
+    """A course's labs, with the bundled ones if it asks for them."""
+    return in_order(map(load_lab, read_course(course).lab_folders().values()))
+
+
+def in_order(labs: Iterable[Lab]) -> dict[str, Lab]:
     return {lab.id: lab for lab in sorted(labs, key=lambda lab: (lab.manifest.chapter, lab.id))}
 
 
 def load_lab(folder: Path) -> Lab:
-    manifest = _read_toml(folder / "lab.toml", Manifest)
-    solution = folder / f"solution{Path(FILENAMES[manifest.language]).suffix}"
-    paths = [folder / "lab.toml", folder / "checks.py", folder / "mistakes.toml", solution]
-    paths += [*folder.glob("glue.c"), *sorted(folder.glob("framework/*.[ch]"))]
-    try:
-        files = {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in paths}
-    except OSError as error:
-        raise LabError(f"{error.filename}: {error.strerror}") from error
-    mistakes = _read_toml(folder / "mistakes.toml", dict[str, Mistake])
-    for name, mistake in mistakes.items():
-        try:
-            if mistake.of not in manifest.functions:
-                raise ValueError(f"`of` names {mistake.of!r}, which is not among the lab's functions")
-            mistake.apply(files[solution.name])
-        except ValueError as error:
-            raise LabError(f"{folder / 'mistakes.toml'}: {name}: {error}") from error
+    if not LAB_ID.fullmatch(folder.name):
+        raise LabError(f"{folder}: {LAB_ID_RULE}. A folder whose name starts with _ is left out.")
+    path = folder / "lab.toml"
+    files = {path.name: read_text(path)}
+    table = parse_toml(path, files[path.name])
+    manifest = checked(path, {k: in_both_languages(v) if k == "title" else v for k, v in table.items()}, Manifest)
+    suffix = Path(FILENAMES[manifest.language]).suffix
+    given = sorted(folder.glob("framework/[!.]*.[ch]"))
+    needed = [folder / "checks.py", *folder.glob("mistakes.toml"), folder / f"solution{suffix}"]
+    files |= _read_all(folder, [*needed, *([folder / "glue.c"] if suffix == ".c" else []), *given])
+    shown = [path for name in (f"starter{suffix}", "task*.md", "Makefile") for path in folder.glob(name)]
+    public = _read_all(folder, [*shown, *given, *files_under(folder / "kit")])
+    mistakes = _mistakes(folder / "mistakes.toml", files.get("mistakes.toml", ""), manifest, files[f"solution{suffix}"])
     version = hashlib.sha256(repr(files).encode()).hexdigest()[:16]
-    return Lab(folder.name, folder, manifest, _read_checks(folder / "checks.py"), mistakes, files, version)
+    checks = _checks(folder / "checks.py", files["checks.py"])
+    return Lab(folder.name, folder, manifest, checks, mistakes, files, version, public)
 
 
-def _read_toml(path: Path, schema: type[T]) -> T:
-    try:
-        return convert(tomllib.loads(path.read_text("utf-8")), schema)
-    except (OSError, tomllib.TOMLDecodeError, ValidationError) as error:
-        raise LabError(f"{path}: {error}") from error
+def _read_all(folder: Path, paths: list[Path]) -> dict[str, str]:
+    return {path.relative_to(folder).as_posix(): read_text(path) for path in paths}
 
 
-def _read_checks(path: Path) -> list[CheckInfo]:
+def _mistakes(path: Path, source: str, manifest: Manifest, solution: str) -> dict[str, Mistake]:
+    mistakes = {}
+    for name, table in parse_toml(path, source).items():
+        mistake = mistakes[name] = checked(path, in_both_languages(table), Mistake, name)
+        if mistake.of not in manifest.functions:
+            raise LabError(f"{path}: {name}.of: {mistake.of!r} is not among the lab's functions")
+        try:
+            mistake.apply(solution)
+        except ValueError as error:
+            raise LabError(f"{path}: {name}.edits: {error}") from error
+    return mistakes
+
+
+def _checks(path: Path, source: str) -> list[CheckInfo]:
     checks: dict[str, CheckInfo] = {}
-    try:
-        for node in ast.parse(path.read_text("utf-8"), path.name).body:
-            match node:
-                case ast.FunctionDef(decorator_list=[ast.Call(func=ast.Name("check"), keywords=keywords)]):
-                    if node.name in checks:
-                        raise ValueError(f"two checks are named {node.name}")
+    for node in parse_python(path, source).body:
+        match node:
+            case ast.FunctionDef(name=name, decorator_list=[ast.Call(func=ast.Name("check"), keywords=keywords)]):
+                if name in checks:
+                    raise LabError(f"{path}: two checks are named {name}")
+                try:
                     options = {keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords}
-                    checks[node.name] = convert({"id": node.name, "title": _title(node), **options}, CheckInfo)
-                    if not set(checks[node.name].needs) <= {c.id for c in checks.values() if not c.hidden} - {
-                        node.name
-                    }:
-                        raise ValueError(f"{node.name} needs a check that is hidden, or that does not come before it")
-                case ast.FunctionDef(decorator_list=[*marks]) if any("check" in ast.unparse(m) for m in marks):
-                    raise ValueError(f"{node.name} must have `@check(...)`, with brackets, as its only decorator")
-        if not checks:
-            raise ValueError("no function is marked `@check(...)`")
-    except (SyntaxError, ValueError, ValidationError) as error:
-        raise LabError(f"{path}: {error}") from error
+                except (ValueError, TypeError) as error:
+                    raise LabError(f"{path}: {name}: the options of `@check` must be plain values") from error
+                check = checked(path, {"id": name, "title": _title(node), **options}, CheckInfo, name)
+                if not set(check.needs) <= {earlier.id for earlier in checks.values() if not earlier.hidden}:
+                    raise LabError(f"{path}: {name} needs a check that is hidden, or that does not come before it")
+                checks[name] = check
+            case ast.FunctionDef(decorator_list=[*marks]) if any("check" in ast.unparse(m) for m in marks):
+                raise LabError(f"{path}: {node.name} must have `@check(...)`, with brackets, as its only decorator")
+    if not checks:
+        raise LabError(f"{path}: no function is marked `@check(...)`")
     # Hidden checks go last, or the learner's code could keep their inputs and print them during a later one.
     return sorted(checks.values(), key=lambda check: check.hidden)
 

@@ -22,10 +22,10 @@ def same(actual: Any, expected: Any, *, rtol: float = 1e-4, atol: float = 0, nam
         raise found
 
 
-def require(condition: object, en: str, zh: str) -> None:
-    """Fail with this message unless the condition holds."""
+def require(condition: object, en: str, zh: str = "") -> None:
+    """Fail with this message unless the condition holds. A lab in one language gives it once."""
     if not condition:
-        raise Failure(Text(en, zh))
+        raise Failure(Text(en, zh or en))
 
 
 def difference(actual: Any, expected: Any, where: str, rtol: float, atol: float) -> Failure | None:

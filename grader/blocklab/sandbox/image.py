@@ -28,6 +28,8 @@ _LIBRARIES = ["torch", "numpy", "msgspec", "psutil", "pyseccomp"]
 _ENGINE = [
     "__init__.py",
     "catalog.py",
+    "course.py",
+    "sources.py",
     "report.py",
     "text.py",
     "messages.toml",
