@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
-import charset_normalizer
 import msgspec
 
 from blocklab.catalog import Lab
@@ -41,6 +40,15 @@ def find_lab(labs: Mapping[str, Lab], id: str) -> Lab:
     return labs[id]
 
 
+def read_file(file: Path) -> bytes:
+    """One byte more than the limit at most, which is enough to refuse it by."""
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MAX_UPLOAD_BYTES + 1)
+    except OSError as error:
+        raise Refused("unreadable", say("cannot-open", file=file, cause=error.strerror)) from error
+
+
 def read_submission(lab: Lab, filename: str, data: bytes, labs: Iterable[Lab] = ()) -> str:
     """The source in `data`, with plain newlines. `labs` are the others whose file this might be."""
     notebook = _check_kind(lab, filename, data) == ".ipynb"
@@ -68,6 +76,8 @@ def read_submission(lab: Lab, filename: str, data: bytes, labs: Iterable[Lab] = 
 
 def decode(data: bytes) -> str | None:
     """The text of a file that someone saved, or None if it is not text."""
+    import charset_normalizer  # here, because every command imports this module, and few read a file
+
     readings = charset_normalizer.from_bytes(data, threshold=100, cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"])
     # Valid UTF-8 is UTF-8, even where a few Greek letters make another reading look more like prose.
     best = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)

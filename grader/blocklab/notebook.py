@@ -6,6 +6,7 @@ import warnings
 
 import msgspec
 
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 # Cell magics whose body is still the learner's Python.
 _PYTHON_BODY = {"time", "timeit", "capture", "prun", "writefile", "file"}
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")
@@ -27,18 +28,53 @@ def notebook_code(text: str, limit: int) -> str:
     code = ["".join(cell.source) for cell in cells if cell.cell_type == "code" and cell.source]
     if sum(len(cell.encode()) for cell in code) > limit:
         raise OverflowError
-    return "\n\n".join(_plain_python(cell.replace("\0", "\ufffd")) for cell in code) + "\n"
+    return "\n\n".join(plain_cells(code)) + "\n"
+
+
+def plain_cells(cells: list[str]) -> list[str]:
+    """Each cell with comments in place of what only a notebook can run: magics, and the calls that check and submit."""
+    ours: set[str] = set()
+    return [_without_blocklab(_plain_python(cell.replace("\0", "\ufffd")), ours) for cell in cells]
 
 
 def _plain_python(cell: str) -> str:
     if (magic := _CELL_MAGIC.match(cell)) and magic[1] not in _PYTHON_BODY:
         return re.sub(r"(?m)^", "# ", cell)
-    if not _IPYTHON_LINE.search(cell):
+    if not _IPYTHON_LINE.search(cell) or parsed(cell):
         return cell
+    # Only now is a line that starts with % or ! known not to continue an expression or a string.
+    return _IPYTHON_LINE.sub(lambda line: f"{line[1]}{'pass  ' if line[1] else ''}# {line[2]}", cell)
+
+
+def _without_blocklab(cell: str, ours: set[str]) -> str:
+    """Told by the code, since a cell's tags get lost. `ours` gathers the names that stand for Blocklab and its desk."""
+    lines = re.split(r"\r\n?|\n", cell)
+    for statement in (parsed(cell) or []) if ours or "blocklab" in cell else []:
+        if isinstance(statement, DEFINITIONS):
+            continue
+        nodes = list(ast.walk(statement))
+        imported = {name for node in nodes for name in _imported_from_blocklab(node)}
+        if imported or any(isinstance(node, ast.Name) and node.id in ours for node in nodes):
+            ours |= imported
+            if isinstance(statement, ast.Assign):
+                ours |= {target.id for target in statement.targets if isinstance(target, ast.Name)}
+            span = slice(statement.lineno - 1, statement.end_lineno)
+            lines[span] = [f"# {line}" for line in lines[span]]
+    return "\n".join(lines)
+
+
+def _imported_from_blocklab(node: ast.AST) -> list[str]:
+    match node:
+        case ast.ImportFrom(module="blocklab" | "blocklab.jupyter"):
+            return [alias.asname or alias.name for alias in node.names]
+        case ast.Import(names=[ast.alias("blocklab" | "blocklab.jupyter", name)]):
+            return [name or "blocklab"]
+    return []
+
+
+def parsed(cell: str) -> list[ast.stmt] | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(cell)
-    except (SyntaxError, RecursionError, MemoryError):
-        # Only now is a line that starts with % or ! known not to continue an expression or a string.
-        return _IPYTHON_LINE.sub(lambda line: f"{line[1]}{'pass  ' if line[1] else ''}# {line[2]}", cell)
-    return cell
+            return ast.parse(cell).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None

@@ -1,50 +1,105 @@
-"""Reports as a terminal shows them. Learners' text is printed as text, never read as markup."""
+"""A grading as a terminal shows it. Learners' text is printed as text, never read as markup."""
 
+import json
+import sys
 import textwrap
+from typing import TYPE_CHECKING
 
 from rich.console import Console
+from rich.text import Text
 
-from blocklab.report import CheckResult, Report
-from blocklab.text import Language, say
+from blocklab.client import say, view
+from blocklab.report import CheckResult, Picture, Report, in_language
+from blocklab.text import Language
+
+if TYPE_CHECKING:
+    from rich.status import Status
 
 _STYLES = {"passed": "green", "failed": "red", "skipped": "yellow", "error": "yellow"}
+_INDENT = " " * 7
 
 
-class ReportPrinter:
-    def __init__(self, language: Language) -> None:
+class TerminalView:
+    """Results go to standard output, and everything else to standard error."""
+
+    def __init__(self, language: Language, as_json: bool = False) -> None:
         self.language = language
+        self.as_json = as_json
         self.console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self.last_message = ""
+        self._repeats = view.Repeats(language)
+        self._spinner: Status | None = None
+        self._progress = ""
+
+    def note(self, message: str) -> None:
+        self.rest()
+        print(view.printable(message), file=sys.stderr, flush=True)
+
+    def progress(self, message: str) -> None:
+        if self.console.is_terminal:
+            self.rest()
+            self._spinner = self.console.status(Text(view.printable(message)))
+            self._spinner.start()
+
+    def waiting(self, message: str) -> None:
+        if self.console.is_terminal:
+            self.progress(message)
+        elif message != self._progress:
+            self.note(message)
+        self._progress = message
+
+    def rest(self) -> None:
+        """Take the spinner away, and give the cursor back."""
+        if self._spinner:
+            self._spinner.stop()
+            self._spinner = None
+
+    def clear(self) -> None:
+        if not self.as_json:
+            self.console.clear()
+
+    def heading(self, text: str) -> None:
+        self.console.print(f"\n{view.printable(text)}", style="bold")
 
     def check(self, result: CheckResult) -> None:
-        self.console.print(say(f"status-{result.status}")[self.language], style=_STYLES[result.status], end=" ")
-        self.console.print(f"{result.points}/{result.max_points}  {result.title[self.language]}")
-        for name, value in result.records.items():
-            self._indented(f"{name}: {_sparkline(value) if isinstance(value, list) else f'{value:.4g}'}")
-        message = result.message[self.language] if result.message else ""
-        if message and message != self.last_message:  # a file that does not load fails every check alike
+        self.rest()
+        if self.as_json:
+            return
+        status = (say(f"status-{result.status}")[self.language], _STYLES[result.status])
+        title = view.printable(f" {result.points}/{result.max_points}  {result.title[self.language]}")
+        self.console.print(Text.assemble(status, title))
+        self._indented("\n".join(view.records(result)))
+        if message := self._repeats.new_message(result):
             self._indented(message)
-            self._indented(result.output, "dim")
-        self.last_message = message or self.last_message
+            if result.picture:
+                self._picture(result.picture)
+        if message or result.status == "passed":
+            self._output(result.output)
 
     def summary(self, report: Report) -> None:
-        if report.message and report.message[self.language] != self.last_message:
-            self.console.print(report.message[self.language], style="yellow")
-        if report.output:
-            self._indented(report.output, "dim")
+        self.rest()
+        if self.as_json:
+            print(json.dumps(in_language(report, self.language)), flush=True)
+            return
+        if message := self._repeats.new_message(report):
+            self.console.print(view.printable(message), style="yellow")
+        self._output(report.output)
         if report.note:
-            self.console.print(report.note[self.language])
+            self.console.print(view.printable(report.note[self.language]))
         if report.status == "graded":
-            score = say("score", score=report.score, max_score=report.max_score, seed=report.seed)
-            self.console.print(score[self.language], style="bold")
-        self.last_message = ""
+            self.console.print(view.score(report, self.language), style="bold")
+        self._repeats = view.Repeats(self.language)
+
+    def _picture(self, picture: Picture) -> None:
+        self._indented(view.caption(picture, self.language))
+        grid = Text("\n".join(f"{_INDENT}  {' '.join(view.printable(row))}" for row in picture.rows))
+        for pattern, style in {r"\.": "dim", "x": "bold red", "n": "bold magenta"}.items():
+            grid.highlight_regex(pattern, style)
+        self.console.print(grid)
+
+    def _output(self, output: str) -> None:
+        if output:
+            self._indented(f"{say('printed')[self.language]}\n{textwrap.indent(output, '  ')}", "dim")
 
     def _indented(self, text: str, style: str = "") -> None:
         if text:
-            self.console.print(textwrap.indent(text.rstrip(), " " * 7), style=style)
-
-
-def _sparkline(curve: list[float]) -> str:
-    low, span = min(curve), max(curve) - min(curve) or 1
-    bars = "".join("▁▂▃▄▅▆▇█"[round((point - low) / span * 7)] for point in curve[:: len(curve) // 40 + 1])
-    return f"{curve[0]:.3g} {bars} {curve[-1]:.3g}"
+            self.console.print(textwrap.indent(view.printable(text).rstrip(), _INDENT), style=style)

@@ -1,5 +1,7 @@
 """Text in the course's two languages, and catalogues of it."""
 
+import locale
+import os
 import tomllib
 from pathlib import Path
 from typing import Literal, get_args
@@ -37,6 +39,12 @@ def lines(*parts: Text | None) -> Text:
 def language_of(tag: str) -> Language:
     """The course language for a locale or a language tag, such as `zh_CN.UTF-8` or `en-GB`."""
     return "zh" if tag.strip().lower().startswith("zh") else "en"
+
+
+def locale_language() -> Language:
+    named = (os.environ.get(name) for name in ("LC_ALL", "LC_MESSAGES", "LANG"))
+    tag = next(filter(None, named), None) or locale.setlocale(locale.LC_CTYPE)
+    return "zh" if tag.startswith("Chinese") else language_of(tag)  # Windows spells the language out
 
 
 class Catalogue:

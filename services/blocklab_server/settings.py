@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     database_url: str | None = None
     redis_url: str | None = Field(default=None, pattern=r"^(rediss?|unix)://")
     trusted_proxies: str = "127.0.0.1,::1"  # addresses or networks, with commas between, or *
+    publish_solutions: bool = False  # of the bundled labs, in the learner's package, which can then check them
     metrics_token: str | None = None
     log_format: Literal["text", "json"] = "text"
 

@@ -26,15 +26,16 @@ def grade(
     course: Course = BUNDLED,
 ) -> None:
     """Grade files in a sandbox, with no server. Exits 0 if every one was graded, whatever its score."""
+    from blocklab.client.view import printable
     from blocklab.grading import Grader
-    from blocklab.terminal import ReportPrinter
+    from blocklab.terminal import TerminalView
 
     known = load_labs(course)
-    found, printer, all_graded = find(known, lab, lang), ReportPrinter(lang), True
+    found, view, all_graded = find(known, lab, lang), TerminalView(lang), True
     with Grader(choose_launcher(sandbox, [course], tell, device)) as grader:
         for file in files:
             if not as_json:
-                printer.console.print(f"\n{file}", style="bold")
+                view.heading(str(file))
             try:
                 source = read(found, file, known)
             except Refused as refused:
@@ -46,16 +47,15 @@ def grade(
                     "seed": None,
                     "checks": [],
                 }
-                print(json.dumps({"file": str(file), **entry, "message": message}) if as_json else message, flush=True)
+                line = json.dumps({"file": str(file), **entry, "message": message}) if as_json else printable(message)
+                print(line, flush=True)
                 continue
-            report = grader.grade(
-                found, source, new_seed() if seed is None else seed, None if as_json else printer.check
-            )
+            report = grader.grade(found, source, new_seed() if seed is None else seed, None if as_json else view.check)
             all_graded &= report.status == "graded"
             if as_json:
                 print(json.dumps({"file": str(file), **in_language(report, lang)}), flush=True)
             else:
-                printer.summary(report)
+                view.summary(report)
     raise typer.Exit(not all_graded)
 
 

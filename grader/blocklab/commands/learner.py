@@ -1,25 +1,27 @@
-"""A learner's commands."""
+"""A learner's commands that work with no server."""
 
-import importlib.util
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from blocklab.catalog import BUNDLED, load_labs
-from blocklab.commands.common import Course, Json, Lang, OnDevice, Seed, fail, find, read
-from blocklab.intake import Refused
-from blocklab.kit import MARKER, work_file, write_kit
-from blocklab.report import new_seed
-from blocklab.text import say
+from blocklab.commands.common import Address, Course, Json, LabOrKit, Lang, OnDevice, Seed, Work, locate, read, showing
+from blocklab.intake import Refused, find_lab
+from blocklab.text import Language
+
+if TYPE_CHECKING:
+    from blocklab.client.view import View
 
 app = typer.Typer()
 
 
 @app.command()
-def labs(lang: Lang, as_json: Json = False, course: Course = BUNDLED) -> None:
-    """List the labs."""
+def labs(lang: Lang, as_json: Json = False, server: Address = None, course: Course = BUNDLED) -> None:
+    """List the labs on this machine. With --server, or where there are none, list the server's."""
+    from msgspec import structs
+
     rows = [
         {
             "id": lab.id,
@@ -30,53 +32,97 @@ def labs(lang: Lang, as_json: Json = False, course: Course = BUNDLED) -> None:
         }
         for lab in load_labs(course).values()
     ]
+    if server or (not rows and course == BUNDLED):
+        from blocklab.client.server import Server
+
+        with showing(lang), Server.visit(server, lang) as remote:
+            rows = [structs.asdict(lab) for lab in remote.labs()]
     table = ("{chapter:>2}  {id:<18}{language:<8}{title}".format_map(row) for row in rows)
     print(json.dumps(rows, ensure_ascii=False) if as_json else "\n".join(table))
 
 
 @app.command()
 def start(
-    lab: str, lang: Lang, folder: Annotated[Path | None, typer.Argument()] = None, course: Course = BUNDLED
+    lab: str,
+    lang: Lang,
+    folder: Annotated[Path | None, typer.Argument()] = None,
+    server: Address = None,
+    course: Course = BUNDLED,
 ) -> None:
-    """Write a lab's kit into FOLDER, by default one named after the lab. No file is overwritten."""
-    found, folder = find(load_labs(course), lab, lang), folder or Path(lab)
-    try:
-        kept = write_kit(found, folder, lang)
-    except OSError as error:
-        fail(f"{error.filename}: {error.strerror}")
-    if work_file(found) in kept:
-        print(say("kit-kept", file=folder / work_file(found))[lang])
-    print(say("kit-written", folder=folder, file=work_file(found))[lang])
+    """Write a lab's kit into FOLDER, by default one named after the lab. No file is overwritten.
+
+    It comes from the server that you are logged in to, or else from this machine.
+    """
+    from blocklab.client import Trouble, say
+    from blocklab.kit import kit_in, work_in, write_missing
+
+    folder = folder or Path(lab)
+    with showing(lang) as view:
+        if (there := kit_in(folder)) and there.lab != lab:
+            raise Trouble(say("kit-of-other-lab", folder=folder, other=there.lab))
+        files, can_check = _kit(lab, server, course, lang, view)
+        try:
+            kept = write_missing(files, folder)
+        except OSError as error:
+            raise Trouble(say("cannot-write", file=error.filename, cause=error.strerror)) from error
+    work = work_in(folder).relative_to(folder).as_posix()
+    if work in kept:
+        print(say("kit-kept", file=folder / work)[lang])
+    print(say("kit-written", folder=folder, file=work, command="check" if can_check else "submit")[lang])
+
+
+def _kit(id: str, address: str | None, course: Path, lang: Language, view: "View") -> tuple[dict[str, bytes], bool]:
+    """The kit's files, and whether the lab can be checked on this machine."""
+    from blocklab.client import Trouble, logins, say
+    from blocklab.kit import kit_files, unzipped
+
+    known = load_labs(course)
+    # The server's copy comes first: a private course may have a lab of its own under a bundled lab's name.
+    if address or (course == BUNDLED and (logins.load().current or not known)):
+        from blocklab.client.server import Server
+
+        try:
+            with Server.visit(address, lang) as server:
+                return unzipped(server.kit(id)), id in known
+        except Trouble as trouble:
+            if address or id not in known:
+                raise
+            view.note(f"{trouble.text[lang]}\n{say('kit-from-here')[lang]}")
+    return {name: text.encode() for name, text in kit_files(find_lab(known, id), lang).items()}, True
 
 
 @app.command()
 def check(
     lang: Lang,
-    lab: Annotated[str | None, typer.Argument(help="Not needed inside a kit.")] = None,
-    file: Annotated[Path | None, typer.Argument(help="By default, the kit's own.")] = None,
+    lab: LabOrKit = None,
+    file: Work = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Check again each time the file is saved.")] = False,
     seed: Seed = None,
+    as_json: Json = False,
     device: OnDevice = "cpu",
     course: Course = BUNDLED,
 ) -> None:
     """Run a lab's checks on your own file, with no server and no sandbox. Exits 0 on full marks."""
-    from blocklab.grading import Grader
-    from blocklab.sandbox.plain import Plain
-    from blocklab.terminal import ReportPrinter
+    from blocklab.client import Trouble, local, say
 
-    kit = next((folder for folder in (Path(lab or ""), Path(), Path("..")) if (folder / MARKER).is_file()), None)
-    known = load_labs(course)
-    if kit and (not lab or kit == Path(lab)):
-        lab = (kit / MARKER).read_text("utf-8").strip()
-    found = find(known, lab or fail(say("not-in-kit")[lang]), lang)
-    try:
-        source = read(found, file or (kit or Path()) / work_file(found), known)
-    except Refused as refused:
-        fail(refused.text[lang])
-    if not importlib.util.find_spec("torch"):
-        fail(say("needs-torch")[lang])
-    printer = ReportPrinter(lang)
-    with Grader(Plain(device)) as grader:
-        grader.start()
-        report = grader.grade(found, source, new_seed() if seed is None else seed, printer.check)
-    printer.summary(report)
-    raise typer.Exit(report.score != report.max_score)
+    with showing(lang, as_json) as view:
+        id, file, kit = locate(lab, file, "check")
+        known = load_labs(course)
+        if id not in known and (kit or not known):
+            raise Trouble(say("checks-elsewhere", lab=id))
+        found = find_lab(known, id)
+        if kit and kit.version not in (None, found.version):
+            view.note(say("kit-other-version")[lang])
+        if not (watch and file.is_file()):
+            source = read(found, file, known)
+            with local.grader_for(found, device) as grader:
+                report = local.check(grader, found, source, seed, lang, view)
+            raise typer.Exit(report.score != report.max_score)
+        with local.grader_for(found, device) as grader:
+            for _ in local.saves(file):
+                view.clear()
+                try:
+                    local.check(grader, found, read(found, file, known), seed, lang, view)
+                except Refused as refused:
+                    view.note(refused.text[lang])
+                view.note(say("watching", file=file)[lang])

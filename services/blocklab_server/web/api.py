@@ -8,7 +8,6 @@ from fastapi import APIRouter, Header, UploadFile
 from fastapi.responses import JSONResponse, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from blocklab.kit import kit_zip
 from blocklab.report import CheckResult, Report, in_language
 from blocklab.text import Language
 from blocklab_server.domain import submissions
@@ -34,16 +33,6 @@ async def list_labs(service: Svc, language: Lang) -> list[dict[str, Any]]:
         }
         for lab in service.labs.values()
     ]
-
-
-@router.get("/labs/{lab}/starter")
-def download_starter(lab: ThisLab) -> Response:
-    return _download(lab.starter, lab.filename, "text/plain")
-
-
-@router.get("/labs/{lab}/kit")
-def download_kit(lab: ThisLab, language: Lang) -> Response:
-    return _download(kit_zip(lab, language), f"{lab.id}.zip", "application/zip")
 
 
 @router.post("/labs/{lab}/submissions", status_code=202)
@@ -97,8 +86,3 @@ def _summary_json(submission: Submission) -> dict[str, Any]:
 def _report_json(submission: Submission, report: Report, language: Language) -> dict[str, Any]:
     seed = report.seed if report.status in ("graded", "error") else None
     return {**_summary_json(submission), **in_language(report, language), "seed": seed}
-
-
-def _download(content: str | bytes, filename: str, media_type: str) -> Response:
-    disposition = f'attachment; filename="{filename}"'
-    return Response(content, media_type=media_type, headers={"Content-Disposition": disposition})

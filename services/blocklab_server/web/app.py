@@ -18,6 +18,7 @@ from blocklab_server.web import (
     desk,
     exports,
     failures,
+    kits,
     leaderboard,
     metrics,
     people,
@@ -28,9 +29,10 @@ from blocklab_server.web import (
 from blocklab_server.web.access import AccessLog
 from blocklab_server.web.context import Lang, Svc
 from blocklab_server.web.guard import Guard
+from blocklab_server.web.site import SitePages
 
 router = APIRouter()
-_AREAS = (desk, progress, accounts, people, exports, rules, dashboard, leaderboard, metrics)
+_AREAS = (desk, kits, progress, accounts, people, exports, rules, dashboard, leaderboard, metrics)
 ROUTERS = (api.router, router, *(area.router for area in _AREAS))
 
 
@@ -63,6 +65,8 @@ def create_app(service: Service, site: Path) -> FastAPI:
         app.add_middleware(AccessLog)
     for routes in ROUTERS:
         app.include_router(routes)
-    for folder in (Path(__file__).parents[1] / "static", *(site / language for language in LANGUAGES)):
-        app.mount(f"/{folder.name}", GZipMiddleware(StaticFiles(directory=folder, html=True), compresslevel=5))
+    app.state.site = site
+    app.mount("/static", GZipMiddleware(StaticFiles(directory=Path(__file__).parents[1] / "static"), compresslevel=5))
+    for language in LANGUAGES:
+        app.mount(f"/{language}", SitePages(language))
     return app

@@ -1,0 +1,52 @@
+"""Checking one's own code on one's own machine."""
+
+import importlib.util
+import itertools
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from blocklab.catalog import Lab
+from blocklab.client import Trouble, say
+from blocklab.client.view import View
+from blocklab.grading import Grader
+from blocklab.report import Device, Report, new_seed
+from blocklab.sandbox.plain import Plain
+from blocklab.text import Language
+
+
+def grader_for(lab: Lab, device: Device) -> Grader:
+    if not all(map(importlib.util.find_spec, ("torch", "numpy"))):
+        raise Trouble(say("needs-torch"))
+    if lab.manifest.language == "c" and not shutil.which("cc"):
+        raise Trouble(say("needs-compiler"))
+    return Grader(Plain(device))
+
+
+def check(grader: Grader, lab: Lab, source: str, seed: int | None, language: Language, view: View) -> Report:
+    if not grader.sandbox:
+        view.progress(say("starting")[language])
+    grader.start()
+    report = grader.grade(lab, source, new_seed() if seed is None else seed, view.check)
+    view.summary(report)
+    return report
+
+
+def saves(file: Path) -> Iterator[None]:
+    """Once at the start, and again each time the file is saved."""
+    import watchfiles
+
+    # The folder is watched, because many editors save by renaming a new file over the old one. An event only prompts
+    # a look at the file, and so does a quiet half second: a shared or mounted folder may send no events.
+    file = file.resolve()
+    events = watchfiles.watch(
+        file.parent, watch_filter=None, recursive=False, debounce=100, step=15, rust_timeout=500, yield_on_timeout=True
+    )
+    seen = None
+    for _ in itertools.chain([None], events):
+        try:
+            status = file.stat()
+        except OSError:  # the old file has gone, and the new one is about to come
+            continue
+        if seen != (seen := (status.st_mtime_ns, status.st_size, status.st_ino)):
+            yield

@@ -1,0 +1,65 @@
+"""What it takes to show a grading as it goes, and the parts that a terminal and a notebook show alike."""
+
+import re
+from typing import Protocol
+
+from blocklab.client import say
+from blocklab.report import CheckResult, Picture, Report
+from blocklab.text import Language
+
+_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class View(Protocol):
+    def note(self, message: str) -> None:
+        """Something to keep in sight, such as where the submission went."""
+
+    def progress(self, message: str) -> None:
+        """How far it has got. Whatever comes next replaces it."""
+
+    def waiting(self, message: str) -> None:
+        """As `progress`, but worth a line in a log too: the place in the queue, or a lost connection."""
+
+    def check(self, result: CheckResult) -> None: ...
+
+    def summary(self, report: Report) -> None: ...
+
+
+class Repeats:
+    """A file that does not load fails every check with the same words, which are worth showing once."""
+
+    def __init__(self, language: Language) -> None:
+        self.language = language
+        self.last = ""
+
+    def new_message(self, item: CheckResult | Report) -> str:
+        message = item.message[self.language] if item.message else ""
+        repeated, self.last = message == self.last, message or self.last
+        return "" if repeated else message
+
+
+def printable(text: str) -> str:
+    """A file's name or a server's words may hold what a terminal would act on instead of showing."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def score(report: Report, language: Language) -> str:
+    return say("score", score=report.score, max_score=report.max_score, seed=report.seed)[language]
+
+
+def caption(picture: Picture, language: Language) -> str:
+    part = ", ".join([*map(str, picture.at), *":" * min(len(picture.shape), 2)])
+    return say("picture", part=f"[{part}]", shape=picture.shape)[language]
+
+
+def records(result: CheckResult) -> list[str]:
+    return [
+        f"{name}: {_sparkline(value) if isinstance(value, list) else f'{value:.4g}'}"
+        for name, value in result.records.items()
+    ]
+
+
+def _sparkline(curve: list[float]) -> str:
+    low, span = min(curve), max(curve) - min(curve) or 1
+    bars = "".join("▁▂▃▄▅▆▇█"[round((point - low) / span * 7)] for point in curve[:: len(curve) // 40 + 1])
+    return f"{curve[0]:.3g} {bars} {curve[-1]:.3g}"
