@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from blocklab.catalog import load_labs
+from blocklab.sandbox import Launcher
 from blocklab.text import Text
 from blocklab_server import datafolder, logs, processes
 from blocklab_server.errors import Problem
@@ -49,10 +50,12 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run_web(settings: Settings, listener: socket.socket, tell: Tell) -> None:
+def run_web(settings: Settings, listener: socket.socket, tell: Tell, launcher: Launcher | None = None) -> None:
+    """With a `launcher`, an edited lab is tried in a sandbox before it is served."""
     # Imported only now, while a worker warms its sandbox on another core.
     from blocklab_server import database
     from blocklab_server.domain import credentials, labs, users
+    from blocklab_server.edits import Follower
     from blocklab_server.service import Service
     from blocklab_server.site import ensure_site
     from blocklab_server.web.server import Server
@@ -60,7 +63,8 @@ def run_web(settings: Settings, listener: socket.socket, tell: Tell) -> None:
     database.migrate(settings)
     service = Service(settings)
     labs.publish(service)
-    server = Server(service, ensure_site(settings.course, tell))
+    site = ensure_site(settings.course, tell, service.labs.values())
+    server = Server(service, site)
     address = (settings.public_url or datafolder.local_url(settings.host, listener.getsockname()[1])).rstrip("/")
     tell(say("serving", url=address, folder="PostgreSQL" if service.engine.name == "postgresql" else settings.data))
     with service.db() as db:
@@ -68,7 +72,8 @@ def run_web(settings: Settings, listener: socket.socket, tell: Tell) -> None:
             link = credentials.issue_link(db, settings, instructor, address)
             tell(say("link_for", name=instructor.name, link=link))
     try:
-        server.run([listener])
+        with Follower(service, site, server.show, tell, launcher).following():
+            server.run([listener])
     finally:
         service.engine.dispose()
 

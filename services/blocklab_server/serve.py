@@ -15,6 +15,6 @@ def serve(settings: Settings, tell: hosting.Tell) -> None:
         if not settings.redis_url:
             running.enter_context(processes.private_redis(settings))
         processes.wait_for_redis(settings)
-        sandbox = launcher_for(settings, tell).name
-        running.enter_context(processes.worker(settings.model_copy(update={"sandbox": sandbox})))
-        hosting.run_web(settings, listener, tell)
+        launcher = launcher_for(settings, tell)
+        running.enter_context(processes.worker(settings.model_copy(update={"sandbox": launcher.name})))
+        hosting.run_web(settings, listener, tell, launcher)

@@ -2,6 +2,7 @@
 
 import threading
 from functools import cached_property
+from urllib.parse import quote
 
 from redis import Redis, RedisError
 from redis.backoff import NoBackoff
@@ -10,6 +11,8 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from blocklab.catalog import Lab, load_labs
+from blocklab.course import read_course
+from blocklab.text import Language
 from blocklab_server import database
 from blocklab_server.broker import Broker
 from blocklab_server.events import Events
@@ -33,11 +36,23 @@ class Service:
         self.submission_limit = Throttle(f"{settings.submissions_per_minute} per minute", "too_many_submissions")
         self.sign_in_limit = Throttle("10 per 5 minutes", "too_many_sign_ins")
         self.closing = threading.Event()  # tells open event streams to end
+        self.course_faults: list[str] = []  # why the edits that are not being served were refused
 
     @cached_property
     def labs(self) -> dict[str, Lab]:
-        """The course's folder, read once. A worker never asks for it, and takes its labs from the database."""
+        """Replaced whole after an edit, so do not keep it. A worker takes its labs from the database instead."""
         return load_labs(self.settings.course)
+
+    @cached_property
+    def chapters(self) -> dict[int, str]:
+        """Each chapter's name in addresses, by its number. Replaced after an edit too."""
+        return read_course(self.settings.course).chapters()
+
+    def chapter_url(self, language: Language, number: int, section: str | None = None) -> str | None:
+        """None if the course has no such chapter. The site answers for a language that it lacks with the other."""
+        if name := self.chapters.get(number):
+            return f"/{language}/chapters/{quote(name)}/" + (f"#{quote(section)}" if section else "")
+        return None
 
     def health(self) -> dict[str, bool]:
         """Whether each part that a submission passes through is working."""

@@ -29,22 +29,27 @@ def verify(lab: Lab, grader: Grader, seeds: list[int]) -> Iterator[Finding]:
         narrowed = replace(lab, checks=checks_reaching(lab, source)) if mistake else lab
         batches = (seeds[start : start + _SEEDS_PER_JOB] for start in range(0, len(seeds), _SEEDS_PER_JOB))
         reports = [report for batch in batches for report in grader.grade_on(narrowed, source, batch)]
-        problems = {report.seed: _problem(report, mistake) for report in reports}
+        problems = {report.seed: _problem(grader, report, mistake) for report in reports}
         found = [f"with seed {seed}, {problem}" for seed, problem in problems.items() if problem]
         yield Finding(subject, f"on {len(found)} of {len(seeds)} seeds; {found[0]}" if found else None)
 
 
-def _problem(report: Report, mistake: str | None) -> str | None:
+def refusal(lab: Lab, grader: Grader, seed: int) -> str | None:
+    """Why the lab's own solution does not get full marks, if it does not."""
+    return _problem(grader, grader.grade(lab, lab.solution, seed), None)
+
+
+def _problem(grader: Grader, report: Report, mistake: str | None) -> str | None:
     """`mistake` is None for a right answer, and empty for the starter."""
     if report.status != "graded":
-        return "it could not be graded"
+        return f"it could not be graded: {grader.fault}"
     failed = [check for check in report.checks if check.status != "passed"]
     named = {check.mistake for check in failed if check.mistake}
     first = f"{failed[0].id}: {failed[0].message.en}" if failed and failed[0].message else ""
-    if mistake is None:
-        return f"it was refused by {first}" if failed else None
     if report.message:
         return f"it does not load: {report.message.en}"
+    if mistake is None:
+        return f"it was refused by {first}" if failed else None
     if wrong := named - {mistake}:
         return f"it was taken for {', '.join(sorted(wrong))}"
     if not mistake:

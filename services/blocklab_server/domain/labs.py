@@ -5,23 +5,25 @@ from pathlib import Path
 
 import msgspec
 from sqlalchemy import select, update
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from blocklab.catalog import Lab
-from blocklab_server.models import Base, LabRule, LabVersion, Submission
+from blocklab_server.domain import rows
+from blocklab_server.models import LabRule, LabVersion, Submission
 from blocklab_server.service import Service
 
 
-def publish(service: Service) -> None:
-    """Make the server's labs the ones that workers grade with, for the jobs that are waiting too."""
+def publish(service: Service, labs: dict[str, Lab] | None = None) -> None:
+    """Make these labs, or the server's own, the ones that workers grade with, for the jobs that are waiting too."""
+    labs = service.labs if labs is None else labs
     with service.db.begin() as db:
         db.execute(update(LabVersion).where(LabVersion.is_current).values(is_current=False))
-        for lab in service.labs.values():
-            content = msgspec.json.encode(dataclasses.replace(lab, folder=Path()), enc_hook=str).decode()
-            _put(db, LabVersion, {"lab": lab.id, "version": lab.version}, is_current=True, content=content)
+        for lab in labs.values():
+            content = msgspec.json.encode(dataclasses.replace(lab, folder=Path(), public={}), enc_hook=str).decode()
+            rows.put(db, LabVersion, {"lab": lab.id, "version": lab.version}, is_current=True, content=content)
             outdated = (Submission.job.is_not(None), Submission.lab == lab.id, Submission.job_version != lab.version)
             db.execute(update(Submission).where(*outdated).values(job_version=lab.version, queue=lab.manifest.queue))
+    service.labs = labs  # only now, or a submission could name a version that no worker can read
 
 
 def current_versions(db: Session) -> dict[str, str]:
@@ -37,14 +39,9 @@ def stored(db: Session, lab_id: str, version: str) -> Lab:
 
 def set_require_gpu(db: Session, lab: Lab, required: bool) -> None:
     """It holds at once, for the jobs that are waiting too."""
-    _put(db, LabRule, {"lab": lab.id}, require_gpu=required)
+    rows.put(db, LabRule, {"lab": lab.id}, require_gpu=required)
     db.commit()
 
 
 def requiring_gpu(db: Session) -> set[str]:
     return set(db.scalars(select(LabRule.lab).where(LabRule.require_gpu)))
-
-
-def _put(db: Session, table: type[Base], key: dict[str, str], **values: object) -> None:
-    insert = sqlite.insert if db.get_bind().dialect.name == "sqlite" else postgresql.insert
-    db.execute(insert(table).values(**key, **values).on_conflict_do_update(index_elements=key, set_=values))

@@ -35,16 +35,16 @@ extra_css: [assets/course.css, /static/desk.css]
 extra_javascript: [assets/language.js, /static/desk.js]
 
 plugins:
-  - search:
-      lang: en
-      # jieba puts \u200b between Chinese words.
-      separator: '[\s\u200b\u3000\-,:;!?=()\[\]"/、。，．？！；：（）“”《》]+|\.(?!\d)'
-      pipeline: [stopWordFilter] # queries match by prefix, so a stemmed index would miss "gradients"
-  - mkdocs-jupyter:
-      include: ["*.ipynb"]
-      ignore: ["*.md"]
-      include_source: true
-      cache: false
+  search:
+    lang: en
+    # jieba puts \u200b between Chinese words.
+    separator: '[\s\u200b\u3000\-,:;!?=()\[\]"/、。，．？！；：（）“”《》]+|\.(?!\d)'
+    pipeline: [stopWordFilter] # queries match by prefix, so a stemmed index would miss "gradients"
+  mkdocs-jupyter:
+    include: ["*.ipynb"]
+    ignore: ["*.md"]
+    include_source: true
+    cache: false # notebook_hook.py has one that builds can share
 
 markdown_extensions:
   - admonition

@@ -1,50 +1,50 @@
 """Writes one language's pages as plain Markdown and notebooks, ready for MkDocs."""
 
 import re
-import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import nbformat
-
-from blocklab.catalog import Lab
 from blocklab.text import Language
 from blocklab_server.site import splice
 from blocklab_server.site.cells import companion
 from blocklab_server.site.chapters import Chapter
+from blocklab_server.site.inputs import Inputs, LabPage
 from blocklab_server.site.words import words
 
 Navigation = list[str | dict[str, "str | Navigation"]]
 
 
-def stage(docs: Path, chapters: list[Chapter], labs: list[Lab], language: Language, target: Path) -> Navigation:
+def stage(inputs: Inputs, chapters: list[Chapter], target: Path) -> Navigation:
     """Fill `target`, and return the navigation for what is in it."""
-    shutil.copytree(docs / language, target, copy_function=shutil.copyfile)
-    for folder in ("labs", "notebooks"):
-        (target / folder).mkdir(exist_ok=True)
+    language, labs, files = inputs.language, inputs.labs, dict(inputs.attachments)
+    pages = {"index.md": f"# {inputs.title or words('home')[language]}\n\n<!-- contents -->\n"} | inputs.pages
 
     def write(page: str, source: str, **directives: Callable[[str], str]) -> None:
-        directives["figure"] = partial(splice.figure, docs / "figures", language)
-        (target / page).write_text(splice.splice(source, directives, f"{language}/{page}"), "utf-8")
+        directives["figure"] = partial(splice.figure, inputs.figures, language)
+        files[page] = splice.splice(source, directives, f"{language}/{page}").encode()
 
-    write("index.md", (target / "index.md").read_text("utf-8"), contents=lambda _: _contents(chapters, labs, language))
+    write("index.md", pages.pop("index.md"), contents=lambda _: _contents(chapters, labs, language))
     for chapter in chapters:
-        write(f"chapters/{chapter.stem}.md", chapter.sources[language], **_cell_directives(chapter, language))
+        page = f"chapters/{chapter.stem}.md"
+        write(page, pages.pop(page), **_cell_directives(chapter, language))
         if chapter.notebook is not None:
-            path = target / f"notebooks/{chapter.stem}.ipynb"
-            nbformat.write(companion(chapter.notebook, language), path)  # type: ignore[no-untyped-call]
+            files[f"notebooks/{chapter.stem}.ipynb"] = companion(chapter.notebook, language).encode()
+    for page, source in pages.items():  # further ones, such as a glossary
+        write(page, source)
     by_number = {chapter.number: chapter for chapter in chapters}
     for lab in labs:
-        write(f"labs/{lab.id}.md", _lab_page(lab, by_number.get(lab.manifest.chapter), language))
+        write(f"labs/{lab.id}.md", _lab_page(lab, by_number.get(lab.chapter), language))
+    for name, content in files.items():
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).write_bytes(content)
 
     sections: dict[str, str | Navigation] = {
         "home": "index.md",
-        "chapters": [{chapter.label(language): f"chapters/{chapter.stem}.md"} for chapter in chapters],
-        "labs": [{lab.manifest.title[language]: f"labs/{lab.id}.md"} for lab in labs],
+        "chapters": [{chapter.label: f"chapters/{chapter.stem}.md"} for chapter in chapters],
+        "labs": [{lab.title: f"labs/{lab.id}.md"} for lab in labs],
     }
-    further = [page.name for page in sorted(target.glob("[!.]*.md")) if page.name != "index.md"]  # such as a glossary
-    return [*({words(key)[language]: pages} for key, pages in sections.items() if pages), *further]
+    return [*({words(key)[language]: listed} for key, listed in sections.items() if listed), *sorted(pages)]
 
 
 def _cell_directives(chapter: Chapter, language: Language) -> splice.Directives:
@@ -56,26 +56,26 @@ def _cell_directives(chapter: Chapter, language: Language) -> splice.Directives:
     }
 
 
-def _lab_page(lab: Lab, chapter: Chapter | None, language: Language) -> str:
+def _lab_page(lab: LabPage, chapter: Chapter | None, language: Language) -> str:
     links = [f"[{words('to_submit')[language]}](#submit){{ .md-button .md-button--primary }}"]
     if chapter:
         label = words("read_chapter", number=chapter.number)[language]
         links.insert(0, f"[{label}](../chapters/{chapter.stem}.md){{ .md-button }}")
     return "\n\n".join(
         [
-            f"# {lab.manifest.title[language]}",
+            f"# {lab.title}",
             "\n".join([*links, "{ .page-links }"]),
-            re.sub(r"\A\s*# .*", "", lab.task(language)).strip(),
+            re.sub(r"\A\s*# .*", "", lab.task).strip(),
             f"## {words('submit')[language]} {{ #submit }}",
             f'<div id="lab-desk" data-lab="{lab.id}"></div>\n',
         ]
     )
 
 
-def _contents(chapters: list[Chapter], labs: list[Lab], language: Language) -> str:
+def _contents(chapters: list[Chapter], labs: list[LabPage], language: Language) -> str:
     rows = [f"| {words('chapter')[language]} | {words('lab')[language]} |", "|---|---|"]
-    for chapter in chapters:
-        own = [lab for lab in labs if lab.manifest.chapter == chapter.number]
-        links = "<br>".join(f"[{lab.manifest.title[language]}](labs/{lab.id}.md)" for lab in own)
-        rows.append(f"| [{chapter.label(language)}](chapters/{chapter.stem}.md) | {links} |")
+    read = {chapter.number: f"[{chapter.label}](chapters/{chapter.stem}.md)" for chapter in chapters}
+    for number in sorted({*read, *(lab.chapter for lab in labs)}):
+        links = "<br>".join(f"[{lab.title}](labs/{lab.id}.md)" for lab in labs if lab.chapter == number)
+        rows.append(f"| {read.get(number, number)} | {links} |")
     return "\n".join(rows)

@@ -4,13 +4,13 @@ import base64
 import re
 import textwrap
 from collections.abc import Callable, Mapping
-from pathlib import Path
+from typing import Any
 
 from bs4 import BeautifulSoup
-from nbformat import NotebookNode
+from rich.text import Text
 
 from blocklab.text import LANGUAGES, Language
-from blocklab_server.site.cells import strip_ansi, tags
+from blocklab_server.site.cells import Notebook, tags
 from blocklab_server.site.errors import SiteError
 from blocklab_server.site.words import words
 
@@ -32,22 +32,21 @@ def splice(source: str, directives: Directives, page: str) -> str:
     return DIRECTIVE.sub(replace, source)
 
 
-def cell(notebook: NotebookNode, language: Language, name: str) -> str:
+def cell(notebook: Notebook, language: Language, name: str) -> str:
     """The code with this tag, and what it put out."""
-    found = [cell for cell in notebook.cells if cell.cell_type == "code" and name in tags(cell)]
+    found = [cell for cell in notebook["cells"] if cell["cell_type"] == "code" and name in tags(cell)]
     if len(found) != 1:
         raise SiteError(f"one code cell must have this tag, and {len(found)} do")
-    written = re.match(r"%%writefile .*\.(\w+)\n", found[0].source)  # such a cell is in its file's language
-    code = _fence(found[0].source, f".{written[1] if written else 'python'}")
-    return "\n\n".join([code, *(_output(out, language) for out in found[0].outputs)])
+    written = re.match(r"%%writefile .*\.(\w+)\n", found[0]["source"])  # such a cell is in its file's language
+    code = _fence(found[0]["source"], f".{written[1] if written else 'python'}")
+    return "\n\n".join([code, *(_output(out, language) for out in found[0]["outputs"])])
 
 
-def figure(folder: Path, language: Language, name: str) -> str:
+def figure(figures: Mapping[str, str], language: Language, name: str) -> str:
     """A figure's markup, with only this language's text."""
-    path = next((path for suffix in ("html", "svg") if (path := folder / f"{name}.{suffix}").is_file()), None)
-    if path is None:
+    if not (source := figures.get(f"{name}.html") or figures.get(f"{name}.svg")):
         raise SiteError(f"docs/figures has neither {name}.svg nor {name}.html")
-    markup = BeautifulSoup(re.sub(r"<\?xml.*?\?>", "", path.read_text("utf-8")), "html.parser")
+    markup = BeautifulSoup(re.sub(r"<\?xml.*?\?>", "", source), "html.parser")
     for element in markup.find_all(lang=[other for other in LANGUAGES if other != language]):
         element.extract()
     return f'<figure class="course-figure" data-search-exclude="true">\n{str(markup).strip()}\n</figure>'
@@ -62,7 +61,7 @@ def notebook_links(stem: str, language: Language) -> str:
     )
 
 
-def _output(output: NotebookNode, language: Language) -> str:
+def _output(output: dict[str, Any], language: Language) -> str:
     data = output.get("data", {})
     if "image/svg+xml" in data:
         image = f"image/svg+xml;base64,{base64.b64encode(data['image/svg+xml'].encode()).decode()}"
@@ -70,7 +69,7 @@ def _output(output: NotebookNode, language: Language) -> str:
         image = f"image/png;base64,{data['image/png'].strip()}"
     else:
         text = output.get("text") or data.get("text/plain") or "\n".join(output.get("traceback", []))
-        return _fence(strip_ansi(text), ".text .cell-output .no-copy")
+        return _fence(Text.from_ansi(text).plain, ".text .cell-output .no-copy")
     return f"![{words('plot')[language]}](data:{image}){{ .cell-plot }}"
 
 

@@ -1,14 +1,17 @@
 """The cache's plumbing, which any number of processes may use at once."""
 
+import json
 import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar, cast
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+T = TypeVar("T")
 UNUSED_SECONDS = 30 * 24 * 3600
 
 
@@ -21,18 +24,16 @@ def lock(kind: str, key: str) -> FileLock:
     return FileLock(root() / "locks" / f"{kind}-{key[:2]}")
 
 
-def remembered(kind: str, key: str, make: Callable[[], str]) -> str:
-    """The text that `make` gave for this key. A second caller waits for the first, and does not make it again."""
-    path = root() / "parts" / f"{kind}-{key}"
+def remembered(kind: str, key: str, make: Callable[[], T]) -> T:
+    """What `make` gave for this key, by way of JSON. A second caller waits for the first one's."""
+    path = root() / "parts" / f"{kind}-{key}.json"
     with lock(kind, key):
-        with suppress(FileNotFoundError):
-            os.utime(path)
-            return path.read_bytes().decode()
-        text = make()
-        path.parent.mkdir(exist_ok=True)
-        path.with_suffix(".partial").write_bytes(text.encode())
-        path.with_suffix(".partial").replace(path)
-        return text
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            path.with_suffix(".partial").write_text(json.dumps(make()), "ascii")
+            path.with_suffix(".partial").replace(path)
+        path.touch()
+        return cast(T, json.loads(path.read_bytes()))
 
 
 def forget_unused() -> None:

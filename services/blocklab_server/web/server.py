@@ -12,8 +12,9 @@ from blocklab_server.web.app import create_app
 
 class Server(uvicorn.Server):
     def __init__(self, service: Service, site: Path) -> None:
+        self._app = create_app(service, site)
         config = uvicorn.Config(
-            create_app(service, site),
+            self._app,
             access_log=False,  # a sign-in link's secret is in its path
             log_config=None,  # leaves it to `logs.set_up`
             log_level="warning",
@@ -24,6 +25,10 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self._service = service
+
+    def show(self, site: Path) -> None:
+        """Serve this build of the course from now on."""
+        self._app.state.site = site
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
