@@ -38,6 +38,7 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     queue: Queue = "cpu"  # `gpu` marks a heavy lab, which a CPU grades at a smaller size when it has to
     sizes: dict[Queue, dict[str, int]] = {}  # a heavy lab's sizes, on each kind of machine
     gpu_limits: Limits | None = None  # in place of `limits`, on a GPU
+    records: dict[str, Text] = {}  # what pages call each recorded number or curve, by its name
     leaderboard: str | None = None  # the name of a recorded number, higher for better, to rank full marks by
     refused: dict[str, list[str]] = {}  # by function or class: the PyTorch operations that would do all its work
 

@@ -139,4 +139,4 @@ async def follow(service: Service, submission: Submission) -> AsyncIterator[Even
 def _stored_state(service: Service, submission_id: str) -> tuple[Report | None, Progress]:
     with service.db() as db:
         stored = db.get_one(Submission, submission_id, options=[defer(Submission.source, raiseload=True)])
-    return stored.report, Progress(stored.status, waiting_reason(service, stored))
+    return stored.report, Progress(stored.status, turns.waiting_news(service, stored))

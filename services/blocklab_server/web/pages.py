@@ -19,7 +19,7 @@ from blocklab_server.errors import Problem
 from blocklab_server.messages import say
 from blocklab_server.web.context import request_language
 from blocklab_server.web.difference import difference
-from blocklab_server.web.figures import figure, polyline
+from blocklab_server.web.figures import figure, in_words, polyline
 from blocklab_server.web.listing import highlighted_lines, visible
 
 
@@ -96,5 +96,5 @@ def _environment(language: Language) -> Environment:
     )
     environment.globals.update(lang=language, t=say, url=partial(url, language))
     environment.filters.update(visible=visible, highlighted_lines=highlighted_lines, figure=figure, polyline=polyline)
-    environment.filters.update(in_zone=in_zone, difference=difference)
+    environment.filters.update(in_zone=in_zone, difference=difference, in_words=in_words)
     return environment
