@@ -94,7 +94,7 @@ def waiting_reason(service: Service, submission: Submission) -> Text | None:
 
 
 def waiting_news(service: Service, submission: Submission) -> Text | None:
-    """The reason for a wait, and the place in the queue. A place can slip, since those who have had no turn go first."""
+    """The reason for a wait, and the place in the queue. A place can slip: whoever has had no turn goes first."""
     reason = waiting_reason(service, submission)
     if submission.status != "queued":
         return reason
