@@ -1,16 +1,19 @@
 """The sandbox image: libraries in one image that rarely changes, and the engine in a thin one on top.
 
 Each is tagged by a digest of what went into it, so an upgrade rebuilds just what it must. Neither holds a lab.
+The libraries are copied from beside the command, so they are not downloaded or installed a second time.
 """
 
 import hashlib
 import io
+import re
 import subprocess
 import sys
 import tarfile
 import tempfile
 from collections.abc import Callable
-from importlib.metadata import version
+from importlib.metadata import Distribution, distributions, version
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +21,7 @@ from docker import DockerClient
 from docker.errors import DockerException, ImageNotFound
 from filelock import BaseFileLock, FileLock
 
+from blocklab.libraries import closure
 from blocklab.sandbox.base import ENVIRONMENT, SandboxError
 from blocklab.sandbox.settings import SandboxSettings
 
@@ -25,6 +29,9 @@ PYTHON = "/opt/venv/bin/python"
 _PACKAGE = Path(__file__).resolve().parents[1]
 _DOCKERFILE = Path(__file__).with_name("Dockerfile")
 _LIBRARIES = ["torch", "numpy", "msgspec", "psutil", "pyseccomp"]
+_SITE_PACKAGES = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
+# Commands, and the quarter of torch that is its C++ headers and its own test programs.
+_LEFT_OUT = ("../", "torch/include/", "torch/test/", "torch/bin/test_", "torch/bin/protoc")
 _ENGINE = [
     "__init__.py",
     "catalog.py",
@@ -97,17 +104,44 @@ def _build_libraries(client: DockerClient, tag: str, settings: SandboxSettings, 
             client.images.pull(settings.base_image)
         except DockerException as error:
             raise SandboxError(f"the base image {settings.base_image} could not be pulled") from error
-    tell("Building the sandbox image. This takes a few minutes, once ...")
+    tell("Building the sandbox image, once ...")
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as context:
-        if not settings.wheels:
-            command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:", "--dest", folder]
-            if (result := subprocess.run([*command, *requirements()], capture_output=True, text=True)).returncode:
-                raise SandboxError(f"the image's libraries could not be downloaded: {result.stderr.strip()[-500:]}")
-        with tarfile.open(fileobj=context, mode="w", dereference=True) as archive:
-            archive.add(settings.wheels or folder, "wheels")
+        libraries = list({found.name: found for _, found in closure(_LIBRARIES) if found}.values())
+        if settings.wheels or not all(map(_runs_anywhere, libraries)):
+            libraries = _install(folder, settings.wheels)
+        with tarfile.open(fileobj=context, mode="w", dereference=True, format=tarfile.GNU_FORMAT) as archive:
             archive.add(_DOCKERFILE, "Dockerfile")
-            _add(archive, "requirements.txt", "\n".join(requirements()).encode())
+            for library in libraries:
+                for name in _files(library):
+                    archive.add(str(library.locate_file(name)), f"{_SITE_PACKAGES}/{name}", filter=_for_everyone)
         _build(client, context, tag, BASE=settings.base_image)
+
+
+def _runs_anywhere(library: Distribution) -> bool:
+    """Whether it came from a self-contained wheel. A build by conda or apt links to other files of this machine."""
+    portable = re.search(r"(?m)^Tag: .*-(any$|manylinux)", library.read_text("WHEEL") or "")
+    return bool(portable) and (library.read_text("INSTALLER") or "").strip() in ("pip", "uv")
+
+
+def _install(folder: str, wheels: Path | None) -> list[Distribution]:
+    source = ["--no-index", "--find-links", str(wheels)] if wheels else []
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:", "--target", folder, *source]
+    if (result := subprocess.run([*command, *requirements()], capture_output=True, text=True)).returncode:
+        raise SandboxError(f"the image's libraries could not be fetched: {result.stderr.strip()[-500:]}")
+    return list(distributions(path=[folder]))
+
+
+def _files(library: Distribution) -> list[str]:
+    """Those in site-packages, with their bytecode, which only some installers list."""
+    listed = [str(file) for file in library.files or [] if not str(file).startswith(_LEFT_OUT)]
+    compiled = [cache_from_source(name) for name in listed if name.endswith(".py")]
+    return sorted(name for name in {*listed, *compiled} if Path(str(library.locate_file(name))).is_file())
+
+
+def _for_everyone(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Whatever the umask was at the install, the sandbox's user can read the file and cannot write it."""
+    entry.mode = 0o755 if entry.mode & 0o100 else 0o644
+    return entry
 
 
 def _build_engine(client: DockerClient, tag: str, libraries: str, engine: dict[str, bytes]) -> None:
