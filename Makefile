@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+STAGE := @scripts/stage
+# One more than there are cores, because many tests wait for a lease or a time limit to run out.
+TEST_WORKERS ?= 3
 
-.PHONY: run setup test setup-test lint benchmark
+.PHONY: run setup test setup-test lint site pytest lock benchmark
 
 # Options for `blocklab serve` go in ARGS, as in: make run ARGS="--port 8080"
 run: setup
@@ -10,17 +13,26 @@ run: setup
 setup:
 	@$(PYTHON) scripts/set_up.py server
 
-test: lint
-	scripts/with-docker $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+# Side by side: the first two use the cores while pytest waits for its images.
+test: setup-test
+	@$(MAKE) --no-print-directory --jobs --old-file setup-test lint site pytest
 
 setup-test:
-	@$(PYTHON) scripts/set_up.py dev
+	$(STAGE) set-up $(PYTHON) scripts/set_up.py dev
 
 lint: setup-test
-	$(BIN)/ruff check
-	$(BIN)/ruff format --check
-	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(STAGE) lint sh -ec '$(BIN)/ruff check; $(BIN)/ruff format --check; $(BIN)/mypy; $(BIN)/lint-imports --no-cache'
+
+site: setup-test
+	$(STAGE) site $(BIN)/blocklab site
+
+pytest: setup-test
+	@scripts/with-docker scripts/stage pytest \
+		$(BIN)/pytest -n $(TEST_WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# After a change to the dependencies. For the newest releases: make lock ARGS=--upgrade
+lock:
+	$(BIN)/python scripts/lock.py $(ARGS)
 
 benchmark: setup-test
 	scripts/with-docker $(BIN)/python benchmarks/submit_to_report.py $(ARGS)

@@ -8,13 +8,14 @@ FROM ${BASE} AS staged-libraries
 ARG PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_NO_INDEX
 ENV PIP_FIND_LINKS=/source/deploy/wheels PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 COPY deploy/wheels /source/deploy/wheels
-COPY deploy/libraries.txt /source/deploy/
+COPY deploy/libraries.txt deploy/lock.txt deploy/constraints.py /source/deploy/
 # The setuptools that comes with a venv is too old for torch, and an upgrade would be staged beside it.
 RUN mkdir /staged \
  && if [ ! -d /opt/venv ]; then \
       python3 -m venv /opt/venv && /opt/venv/bin/pip uninstall -qy setuptools && cp -a --parents /opt/venv /staged; \
     fi \
- && /opt/venv/bin/pip install -q --root /staged --no-warn-script-location -r /source/deploy/libraries.txt
+ && cd /source/deploy && /opt/venv/bin/python constraints.py > held.txt \
+ && /opt/venv/bin/pip install -q --root /staged --no-warn-script-location -c held.txt -r libraries.txt
 
 FROM ${BASE} AS libraries
 COPY --from=staged-libraries /staged /
@@ -24,21 +25,22 @@ FROM ${NODE} AS node
 
 FROM libraries AS staged-server
 ARG PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_NO_INDEX NPM_CONFIG_REGISTRY
-ENV PIP_FIND_LINKS=/source/deploy/wheels PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
-ENV PATH=/opt/venv/bin:$PATH:/opt/node/bin
+ENV PIP_FIND_LINKS=/source/deploy/wheels PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 \
+    PATH=/opt/venv/bin:$PATH:/opt/node/bin
 WORKDIR /source
 COPY deploy/wheels deploy/wheels
-COPY deploy/libraries.txt deploy/requirements.py deploy/
+COPY deploy/libraries.txt deploy/lock.txt deploy/constraints.py deploy/requirements.py deploy/
 COPY pyproject.toml ./
-# The libraries are held as they are: a worker's must be the sandbox's.
-RUN python deploy/requirements.py > requirements.txt && pip list --format=freeze > held.txt \
+RUN python deploy/requirements.py > requirements.txt && python deploy/constraints.py > held.txt \
  && pip install -q --root /staged --no-warn-script-location --no-compile -c held.txt -r requirements.txt
-# npm fetches KaTeX, unless the checkout has the bundle already.
+# npm fetches KaTeX and CodeMirror, unless the checkout has the bundle already.
 COPY --from=node /usr/local /opt/node
 COPY LICENSE README.md hatch_build.py package.json package-lock.json ./
 COPY grader grader
 COPY services services
-RUN pip install -q --root /package --no-warn-script-location --no-deps .
+# With the locked hatchling from above, where an isolated build would fetch the newest.
+RUN PYTHONPATH=$(echo /staged/opt/venv/lib/*/site-packages) \
+    pip install -q --root /package --no-warn-script-location --no-deps --no-build-isolation .
 
 FROM libraries AS server
 COPY --from=staged-server /staged /

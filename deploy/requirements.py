@@ -1,6 +1,10 @@
-"""Print what building and running the server needs, as a requirements file for pip."""
+"""Print what building Blocklab and running it with an extra needs, as a requirements file: `requirements.py [EXTRA]`.
+
+These are the package's ranges. lock.txt, given to pip as constraints, narrows each to one release.
+"""
 
 import re
+import sys
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,4 +21,5 @@ def extra(name: str) -> Iterator[str]:
 
 if __name__ == "__main__":
     print((HERE / "libraries.txt").read_text("utf-8"), end="")
-    print(*PYPROJECT["build-system"]["requires"], *PYPROJECT["project"]["dependencies"], *extra("server"), sep="\n")
+    print(*PYPROJECT["build-system"]["requires"], *PYPROJECT["project"]["dependencies"], sep="\n")
+    print(*extra(sys.argv[1] if len(sys.argv) > 1 else "server"), sep="\n")

@@ -12,47 +12,42 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from checkout import copy_checkout
+from installer import LOCK, uv_environment
+from packaging.utils import canonicalize_name
 from platformdirs import user_cache_path
 from serving import ROOT
 
-from blocklab_server.site.inputs import KATEX
+from blocklab.libraries import closure
+from blocklab.sandbox import image
 
 LABS = {"residual-stream": "solution.py", "c-block": "solution.c"}
 
 
-def clone(folder, python):
-    """`python` is the version in the base image."""
-    listed = subprocess.check_output(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT)
-    for name in map(os.fsdecode, filter(None, listed.split(b"\0"))):
-        if (ROOT / name).exists():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    shutil.copytree(KATEX, folder / KATEX.relative_to(ROOT))
-    # The tests' base image has torch already, and it is most of the bytes.
-    ignored = shutil.ignore_patterns("torch-*", "triton-*", "nvidia_*")
-    shutil.copytree(wheels(python), folder / "deploy/wheels", ignore=ignored, dirs_exist_ok=True)
+def clone(folder):
+    copy_checkout(folder, with_bundle=True)
+    shutil.copytree(wheels(), folder / "deploy/wheels", dirs_exist_ok=True)
 
 
-def wheels(python):
-    """For that version of Python, kept until the requirements change."""
-    requirements = subprocess.check_output([sys.executable, ROOT / "deploy/requirements.py"])
+def wheels():
+    """The locked releases that the build installs, kept until they change. The tests' base image has the sandbox's."""
+    # For this Python's first patch release, which needs all that a later one does.
+    python = ["--python-version", "{}.{}.0".format(*sys.version_info)]
+    options = ["--quiet", "--no-header", "--no-annotate", "--constraints", LOCK.as_uri(), *python]
+    ranges = subprocess.check_output([sys.executable, ROOT / "deploy/requirements.py"], text=True)
+    command = [sys.executable, "-m", "uv", "pip", "compile", "-", *options]
+    pins = subprocess.check_output(command, input=ranges, env=uv_environment(), text=True).split()
+    in_base = {canonicalize_name(requirement.name) for requirement, _ in closure(image.requirements())}
+    pins = [pin for pin in pins if pin.partition("==")[0] not in in_base]
     root = Path(os.environ.get("BLOCKLAB_CACHE") or user_cache_path("blocklab")) / "wheels"
-    folder = root / hashlib.sha256(requirements + python.encode()).hexdigest()[:12]
+    folder = root / hashlib.sha256(repr([pins, python]).encode()).hexdigest()[:12]
     if not folder.exists():
         shutil.rmtree(root, ignore_errors=True)
         root.mkdir(parents=True)
         draft = tempfile.mkdtemp(dir=root)
-        pip = [sys.executable, "-m", "pip", "--python", _interpreter(python)]
-        subprocess.run([*pip, "wheel", "-qq", "-w", draft, "-r", "/dev/stdin"], input=requirements, check=True)
+        subprocess.run([sys.executable, "-m", "pip", "wheel", "-qq", "--no-deps", "-w", draft, *pins], check=True)
         Path(draft).rename(folder)
     return folder
-
-
-def _interpreter(version):
-    """What is needed depends even on the patch release. A base made of Debian's packages has Debian's own Python."""
-    debian = Path("/usr/bin/python3")
-    same = debian.exists() and subprocess.check_output([debian, "-V"], text=True).split()[1] == version
-    return debian if same else sys.executable
 
 
 def write_course(folder):

@@ -15,6 +15,8 @@ import psycopg
 import pytest
 import redis
 from deployment import LABS, clone, compose, on_the_engines_network, write_course
+from installer import LOCK
+from packaging.utils import canonicalize_name
 from serving import LINK, ROOT, Client, free_port
 from stand_ins import import_postgres, import_redis
 
@@ -85,7 +87,7 @@ def engine():
 def stack(engine, tmp_path_factory):
     stack = Stack(engine, tmp_path_factory.mktemp("clone"), f"blocklab-test-{secrets.token_hex(4)}", free_port())
     base = image.ensure_libraries(engine, SandboxSettings(), print)
-    clone(stack.folder, engine.containers.run(base, "python3 -V", network_mode="none", remove=True).split()[1].decode())
+    clone(stack.folder)
     write_course(stack.folder / "deploy/course")
     settings = {
         "COMPOSE_PROJECT_NAME": stack.name,
@@ -121,6 +123,13 @@ def test_the_site_is_built_and_the_first_link_signs_in(stack):
         del client.headers["Authorization"]
         client.post(LINK.findall(logs)[-1])
         assert client.get("/dashboard").status_code == 200
+
+
+def test_the_server_has_the_locked_releases(stack):
+    frozen = stack.compose("exec", "-T", "api", "pip", "list", "--format", "json")
+    installed = {canonicalize_name(each["name"]): each["version"].partition("+")[0] for each in json.loads(frozen)}
+    locked = dict(re.findall(r"(?m)^(\S+)==(\S+)", LOCK.read_text()))
+    assert {name for name, release in installed.items() if locked.get(name) != release} == {"blocklab", "pip"}
 
 
 def test_only_the_web_port_is_published(stack):
@@ -214,4 +223,4 @@ def test_the_gpu_profile_adds_a_worker_that_differs_only_in_its_queue():
 def test_the_image_has_the_libraries_and_the_torch_that_make_run_uses():
     listed = re.findall(r"^([\w-]+)(\S*)$", (ROOT / "deploy/libraries.txt").read_text(), re.MULTILINE)
     assert [name for name, _ in listed] == [requirement.partition("==")[0] for requirement in image.requirements()]
-    assert f'TORCH = "torch{dict(listed)["torch"]}"' in (ROOT / "scripts/set_up.py").read_text()
+    assert f"torch{dict(listed)['torch']}" in LOCK.read_text().splitlines()
