@@ -68,19 +68,33 @@ def postgres():
             process.wait()
 
 
+def sqlite():
+    return ""
+
+
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def backend(request):
     """A function that gives the `database_url` setting for an empty database."""
-    return request.getfixturevalue("postgres") if request.param == "postgresql" else lambda: ""
+    return request.getfixturevalue("postgres") if request.param == "postgresql" else sqlite
 
 
 @pytest.fixture(scope="session")
-def server(backend, tmp_path_factory):
-    """Shared, so each test makes accounts of its own."""
-    # On a busy machine any job may seem slow, and would then get a second sandbox that no test expects.
-    settings = {"database_url": backend(), "lease_seconds": 2, "slow_job_seconds": 600, "side_idle_seconds": 2}
-    with serving(tmp_path_factory.mktemp("server") / "data", **settings) as server:
-        yield server
+def servers(postgres):
+    """Keeps one for each database. Running a file at a time, pytest would start both again for every file."""
+    with ExitStack() as running:  # asking for `postgres` makes it outlast them
+        yield running, {}
+
+
+@pytest.fixture(scope="session")
+def server(backend, servers, tmp_path_factory):
+    """Shared by all files, so each test makes accounts of its own, and puts back what it changes for everyone."""
+    running, started = servers
+    if backend not in started:
+        # On a busy machine any job may seem slow, and would then get a second sandbox that no test expects.
+        settings = {"database_url": backend(), "lease_seconds": 2, "slow_job_seconds": 600, "side_idle_seconds": 2}
+        started[backend] = running.enter_context(serving(tmp_path_factory.mktemp("server") / "data", **settings))
+    eventually(started[backend].healthy)  # the file before may have killed a part of it
+    return started[backend]
 
 
 @contextmanager
