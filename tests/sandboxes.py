@@ -55,6 +55,7 @@ def write_lab(folder, checks=TWO_CHECKS, solution=None, language="python", funct
         "checks.py": checks,
         f"solution.{suffix}": solution or SOLUTION[language] + OTHER[language],
         f"starter.{suffix}": more.get("starter", "\n"),
+        "task.md": "# Task\n",
         "mistakes.toml": more.get("mistakes", ""),
     }
     if "variant" in more:

@@ -213,4 +213,4 @@ def _checks(path: Path, source: str) -> list[CheckInfo]:
 def _title(check: ast.FunctionDef) -> dict[str, str]:
     """A docstring is the English title; a line that starts with `zh:` gives the Chinese one."""
     parts = [" ".join(part.split()) for part in re.split(r"(?m)^\s*zh:", ast.get_docstring(check) or check.name)]
-    return {"en": parts[0], "zh": parts[-1]}
+    return {"en": parts[0] or parts[-1], "zh": parts[-1] or parts[0]}

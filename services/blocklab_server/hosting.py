@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from blocklab.catalog import load_labs
+from blocklab.course import read_course
 from blocklab.sandbox import Launcher
 from blocklab.text import Text
 from blocklab_server import datafolder, logs, processes
@@ -30,7 +31,7 @@ def until_stopped(settings: Settings) -> Iterator[None]:
     logs.set_up(settings)
     for stop in STOP_SIGNALS:
         signal.signal(stop, _interrupt)
-    if not load_labs(settings.course):
+    if not (load_labs(settings.course) or read_course(settings.course).chapters()):
         raise Problem(say("course_empty", folder=settings.course))
     with suppress(KeyboardInterrupt):
         yield

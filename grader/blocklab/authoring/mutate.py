@@ -6,18 +6,23 @@ from blocklab.authoring.mutants import mutants
 from blocklab.authoring.verify import Finding
 from blocklab.catalog import Lab
 from blocklab.grading import Grader
+from blocklab.report import Report
 
 
 def mutate(lab: Lab, grader: Grader, seeds: list[int]) -> Iterator[Finding]:
     excused, made = lab.equivalent, mutants(lab.solution, lab.manifest.language)
+    stale = sorted(excused.keys() - made.keys())
+    total = len(made) + len(stale)
     for name, source in made.items():
-        reports = grader.grade_on(lab, source, seeds)
-        survived = [report.seed for report in reports if report.score == report.max_score]
-        if any(report.status != "graded" for report in reports):
-            yield Finding(name, "it could not be graded")
-        elif name in excused:
-            yield Finding(name, None if len(survived) == len(seeds) else "it is listed as right, but loses marks")
-        else:
-            yield Finding(name, f"it survives on {len(survived)} of {len(seeds)} seeds" if survived else None)
-    for name in sorted(excused.keys() - made.keys()):
-        yield Finding(name, "it is listed in equivalent.toml, but there is no such mutant")
+        yield Finding(name, _problem(grader.grade_on(lab, source, seeds), name in excused), total)
+    for name in stale:
+        yield Finding(name, "it is listed in equivalent.toml, but there is no such mutant", total)
+
+
+def _problem(reports: list[Report], excused: bool) -> str | None:
+    if any(report.status != "graded" for report in reports):
+        return "it could not be graded"
+    survived = sum(report.score == report.max_score for report in reports)
+    if excused:
+        return None if survived == len(reports) else "it is listed as right, but loses marks"
+    return f"it survives on {survived} of {len(reports)} seeds" if survived else None

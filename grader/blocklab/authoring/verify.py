@@ -15,6 +15,7 @@ _SEEDS_PER_JOB = 25  # every object that a job makes, such as a module, is kept 
 class Finding:
     subject: str  # such as `solution` or `mistake unscaled`
     problem: str | None  # None if it behaved as it should on every seed
+    total: int  # how many findings the examination makes in all
 
 
 Examination = Callable[[Lab, Grader, list[int]], Iterator[Finding]]
@@ -31,7 +32,7 @@ def verify(lab: Lab, grader: Grader, seeds: list[int]) -> Iterator[Finding]:
         reports = [report for batch in batches for report in grader.grade_on(narrowed, source, batch)]
         problems = {report.seed: _problem(grader, report, mistake) for report in reports}
         found = [f"with seed {seed}, {problem}" for seed, problem in problems.items() if problem]
-        yield Finding(subject, f"on {len(found)} of {len(seeds)} seeds; {found[0]}" if found else None)
+        yield Finding(subject, f"on {len(found)} of {len(seeds)} seeds; {found[0]}" if found else None, len(cases))
 
 
 def refusal(lab: Lab, grader: Grader, seed: int) -> str | None:

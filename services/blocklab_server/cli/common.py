@@ -1,6 +1,5 @@
 """Options and small steps that the server's commands share."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -23,7 +22,7 @@ class Sandbox(StrEnum):
 # None leaves the choice to the BLOCKLAB_* variable, and then to the default.
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The data folder.", show_default="./blocklab-data")]
 Course = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="A folder with labs/ and docs/.", show_default="bundled")
+    Path | None, typer.Option(metavar="DIR", help="The course's folder.", show_default="bundled")
 ]
 SandboxKind = Annotated[Sandbox | None, typer.Option(help="Where learners' code runs.", show_default="auto")]
 Host = Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")]
@@ -45,10 +44,9 @@ def read_settings(**options: object) -> "Settings":
 
 
 def tell(message: "Text | str", *, err: bool = False) -> None:
-    from blocklab.text import language_of
+    from blocklab.text import locale_language
 
-    locale = os.environ.get("LC_ALL") or os.environ.get("LC_MESSAGES") or os.environ.get("LANG", "")
-    typer.echo(message if isinstance(message, str) else message[language_of(locale)], err=err)
+    typer.echo(message if isinstance(message, str) else message[locale_language()], err=err)
 
 
 @contextmanager
