@@ -35,6 +35,7 @@ class Service:
         self.events = Events(settings.redis_address, self.redis)
         self.submission_limit = Throttle(f"{settings.submissions_per_minute} per minute", "too_many_submissions")
         self.sign_in_limit = Throttle("10 per 5 minutes", "too_many_sign_ins")
+        self.join_limit = Throttle("10 per 5 minutes", "too_many_joins")
         self.closing = threading.Event()  # tells open event streams to end
         self.course_faults: list[str] = []  # why the edits that are not being served were refused
 

@@ -2,8 +2,8 @@
 
 import typer
 
-from blocklab_server.cli import archive, demo, grades, people, running
+from blocklab_server.cli import archive, demo, grades, people, roster, running
 
 app = typer.Typer()
-for module in (running, demo, people, grades, archive):
+for module in (running, demo, people, roster, grades, archive):
     app.add_typer(module.app)

@@ -14,6 +14,7 @@ app.add_typer(user_app, name="user")
 
 class Role(StrEnum):
     learner = "learner"
+    assistant = "assistant"
     instructor = "instructor"
 
 
@@ -27,23 +28,27 @@ def add_user(
     """Add an account. Prints a one-time sign-in link, and an API token as the last line."""
     with plain_errors():
         from blocklab_server import database, datafolder
-        from blocklab_server.domain import credentials, users
+        from blocklab_server.domain import credentials, people
         from blocklab_server.messages import say
 
         settings = read_settings(data=data)
         with database.migrated_session(settings) as db:
-            user = users.add(db, name, role.value)
+            user = people.add(db, None, name, role.value)
             link = credentials.issue_link(db, settings, user, datafolder.address(settings))
             tell(say("link_for", name=user.name, link=link))
             tell(say("token_for", token=credentials.issue(db, settings, user, "token", "blocklab user add")))
 
 
 @user_app.command("link")
-def link_user(name: Name, data: Data = None) -> None:
+def link_user(
+    name: Name,
+    reset: Annotated[bool, typer.Option(help="First end their password, sessions and tokens.")] = False,
+    data: Data = None,
+) -> None:
     """Print a new one-time sign-in link for an account."""
     with plain_errors():
         from blocklab_server import database, datafolder
-        from blocklab_server.domain import credentials, users
+        from blocklab_server.domain import joining, users
         from blocklab_server.errors import Problem
         from blocklab_server.messages import say
 
@@ -51,5 +56,5 @@ def link_user(name: Name, data: Data = None) -> None:
         with database.migrated_session(settings) as db:
             if (user := users.named(db, name)) is None:
                 raise Problem(say("name_unknown", name=name))
-            link = credentials.issue_link(db, settings, user, datafolder.address(settings))
+            link = joining.link(db, settings, None, user, datafolder.address(settings), reset)
             tell(say("link_for", name=user.name, link=link))

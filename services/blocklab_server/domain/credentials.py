@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from http import HTTPStatus
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, insert, select
 from sqlalchemy.orm import Session
 
 from blocklab_server.errors import Problem
@@ -15,6 +15,9 @@ from blocklab_server.models import Credential, CredentialKind, User, now
 from blocklab_server.settings import Settings
 
 MAX_LABEL = 64
+# The labels of links whose holders have a password to choose.
+INVITATION = "invitation"  # to an account that nobody has used
+RESET = "reset"
 
 # Every request runs this, and building a statement costs more than running it.
 _FIND = select(Credential).where(
@@ -31,33 +34,33 @@ def lifetime(settings: Settings, kind: CredentialKind) -> timedelta:
 
 def issue(db: Session, settings: Settings, user: User, kind: CredentialKind, label: str = "") -> str:
     """Make a credential and return its secret, which cannot be had again."""
-    # The prefix keeps a token from starting with a dash, and makes a leaked one easy to search for.
-    secret = f"bl_{secrets.token_hex(24)}"
     db.execute(delete(Credential).where(Credential.user_id == user.id, Credential.expires_at <= now()))
-    expires_at = now() + lifetime(settings, kind)
-    label = label.strip()[:MAX_LABEL]
-    db.add(Credential(user_id=user.id, kind=kind, digest=_digest(secret), label=label, expires_at=expires_at))
-    db.commit()
-    return secret
+    return _issue_each(db, settings, [user], kind, label.strip()[:MAX_LABEL])[0]
 
 
-def issue_link(db: Session, settings: Settings, user: User, address: str) -> str:
-    return f"{address.rstrip('/')}/sign-in/{issue(db, settings, user, 'link')}"
+def issue_link(db: Session, settings: Settings, user: User, address: str, label: str = "") -> str:
+    return _link(address, issue(db, settings, user, "link", label))
+
+
+def invite(db: Session, settings: Settings, users: Sequence[User], address: str) -> list[str]:
+    """A link for each. Those that were sent out before still work."""
+    return [_link(address, secret) for secret in _issue_each(db, settings, users, "link", INVITATION)]
 
 
 def find(db: Session, kind: CredentialKind, secret: str) -> Credential | None:
     return db.scalar(_FIND, {"digest": _digest(secret), "kind": kind, "now": now()})
 
 
-def redeem_link(db: Session, secret: str) -> User | None:
-    """Use up a link, and with it the user's other links. Of two requests that race, one gets the user."""
+def redeem_link(db: Session, secret: str) -> Credential | None:
+    """Use up a link, and with it the user's other links. Of two requests that race, one gets it."""
     link = find(db, "link", secret)
     if link is None:
         return None
     links = delete(Credential).where(Credential.user_id == link.user_id, Credential.kind == "link")
     deleted = db.scalars(links.returning(Credential.digest)).all()
+    link.user.joined_at = link.user.joined_at or now()
     db.commit()
-    return link.user if link.digest in deleted else None
+    return link if link.digest in deleted else None
 
 
 def live(db: Session, user: User, kind: CredentialKind) -> Sequence[Credential]:
@@ -73,9 +76,30 @@ def revoke(db: Session, user: User, credential_id: int) -> None:
 
 
 def end_other_sessions(db: Session, session: Credential) -> None:
+    """An invitation stays, or whoever had claimed a classmate's account with the class code could cancel it."""
     others = (Credential.user_id == session.user_id, Credential.kind != "token", Credential.id != session.id)
-    db.execute(delete(Credential).where(*others))
+    db.execute(delete(Credential).where(*others, Credential.label != INVITATION))
     db.commit()
+
+
+def shut_out(db: Session, user: User) -> None:
+    """End the password and every credential. The caller commits."""
+    db.execute(delete(Credential).where(Credential.user_id == user.id))
+    user.password_hash = None
+
+
+def _issue_each(db: Session, settings: Settings, users: Sequence[User], kind: CredentialKind, label: str) -> list[str]:
+    # The prefix keeps a token from starting with a dash, and makes a leaked one easy to search for.
+    made = {f"bl_{secrets.token_hex(24)}": user for user in users}
+    shared = {"kind": kind, "label": label, "expires_at": now() + lifetime(settings, kind)}
+    if rows := [{"user_id": user.id, "digest": _digest(secret), **shared} for secret, user in made.items()]:
+        db.execute(insert(Credential), rows)
+    db.commit()
+    return list(made)
+
+
+def _link(address: str, secret: str) -> str:
+    return f"{address.rstrip('/')}/sign-in/{secret}"
 
 
 def _digest(secret: str) -> str:

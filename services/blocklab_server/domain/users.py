@@ -1,8 +1,9 @@
 """Accounts and their passwords."""
 
 import itertools
-import threading
 import unicodedata
+from collections.abc import Container
+from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
 from argon2 import PasswordHasher
@@ -20,23 +21,36 @@ from blocklab_server.throttle import Throttle
 MAX_NAME = 64
 MIN_PASSWORD = 8
 
-# Argon2id in 19 MB, two at a time, so that a class signing in together does not exhaust the memory.
+# Argon2id as OWASP advises. A thread keeps the 19 MB once it has used them, so only these two ever hash.
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
-_hashing = threading.Semaphore(2)
+_hashing = ThreadPoolExecutor(2, "hashing")
 
 
 def add(db: Session, name: str, role: Role) -> User:
+    user = User(role=role)
+    store(db, user, name)
+    db.commit()
+    return user
+
+
+def store(db: Session, user: User, name: str) -> None:
+    """Write an account, new or changed, under this name. The caller commits."""
     name = _normal(name)
     if not (0 < len(name) <= MAX_NAME and name.isprintable()):
         raise Problem(say("name_invalid", limit=MAX_NAME), HTTPStatus.UNPROCESSABLE_ENTITY)
-    user = User(name=name, role=role)
+    user.name = name
     db.add(user)
     try:
-        db.commit()
+        db.flush()
     except IntegrityError:
         db.rollback()
         raise Problem(say("name_taken", name=name), HTTPStatus.CONFLICT) from None
-    return user
+
+
+def free_name(wanted: str, taken: Container[str]) -> str:
+    wanted = _normal(wanted)
+    numbered = (f"{wanted[: MAX_NAME - 6]}-{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([wanted[:MAX_NAME]], numbered) if name not in taken)
 
 
 def get(db: Session, user_id: int) -> User:
@@ -53,8 +67,7 @@ def locked_out_instructor(db: Session) -> User | None:
     """The first instructor, who is created if need be, while only a link would let them in."""
     first = db.scalar(select(User).where(User.role == "instructor").order_by(User.id).limit(1))
     if first is None:
-        names = itertools.chain(["instructor"], (f"instructor-{n}" for n in itertools.count(2)))
-        return add(db, next(name for name in names if not named(db, name)), "instructor")
+        return add(db, free_name("instructor", set(db.scalars(select(User.name)))), "instructor")
     return None if first.password_hash or credentials.live(db, first, "session") else first
 
 
@@ -62,7 +75,7 @@ def authenticate(db: Session, limit: Throttle, name: str, password: str) -> User
     account = _normal(name)[:MAX_NAME]
     limit.count(account)
     user = named(db, name)
-    if not _matches(user.password_hash if user else None, password) or user is None:
+    if not _hashing.submit(_matches, user.password_hash if user else None, password).result() or user is None:
         raise Problem(say("sign_in_wrong"), HTTPStatus.UNAUTHORIZED)
     limit.forget(account)
     return user
@@ -70,23 +83,24 @@ def authenticate(db: Session, limit: Throttle, name: str, password: str) -> User
 
 def set_password(db: Session, session: Credential, password: str) -> None:
     """Whoever knew the old password, or holds an unused link, is shut out."""
-    if len(password) < MIN_PASSWORD:
-        raise Problem(say("password_short", limit=MIN_PASSWORD), HTTPStatus.UNPROCESSABLE_ENTITY)
-    with _hashing:
-        password_hash = _hasher.hash(password.encode(errors="replace"))
-    db.execute(update(User).where(User.id == session.user_id).values(password_hash=password_hash))
+    db.execute(update(User).where(User.id == session.user_id).values(password_hash=hashed(password)))
     credentials.end_other_sessions(db, session)
 
 
+def hashed(password: str) -> str:
+    if len(password) < MIN_PASSWORD:
+        raise Problem(say("password_short", limit=MIN_PASSWORD), HTTPStatus.UNPROCESSABLE_ENTITY)
+    return _hashing.submit(_hasher.hash, password.encode(errors="replace")).result()
+
+
 def _matches(password_hash: str | None, password: str) -> bool:
-    with _hashing:
-        if password_hash is None:
-            _hasher.hash("")  # takes as long as a real check, so the delay does not tell which names exist
-            return False
-        try:
-            return _hasher.verify(password_hash, password.encode(errors="replace"))
-        except VerificationError:
-            return False
+    if password_hash is None:
+        _hasher.hash("")  # takes as long as a real check, so the delay does not tell which names exist
+        return False
+    try:
+        return _hasher.verify(password_hash, password.encode(errors="replace"))
+    except VerificationError:
+        return False
 
 
 def _normal(name: str) -> str:

@@ -13,7 +13,9 @@ from blocklab_server.domain.metrics import Metrics
 from blocklab_server.service import Service
 from blocklab_server.web import (
     accounts,
+    adjustments,
     api,
+    audit,
     dashboard,
     desk,
     exports,
@@ -24,6 +26,8 @@ from blocklab_server.web import (
     people,
     progress,
     proxy,
+    regrades,
+    roster,
     rules,
 )
 from blocklab_server.web.access import AccessLog
@@ -32,7 +36,22 @@ from blocklab_server.web.guard import Guard
 from blocklab_server.web.site import SitePages
 
 router = APIRouter()
-_AREAS = (desk, kits, progress, accounts, people, exports, rules, dashboard, leaderboard, metrics)
+_AREAS = (
+    desk,
+    kits,
+    progress,
+    accounts,
+    people,
+    roster,
+    exports,
+    rules,
+    adjustments,
+    regrades,
+    audit,
+    dashboard,
+    leaderboard,
+    metrics,
+)
 ROUTERS = (api.router, router, *(area.router for area in _AREAS))
 
 

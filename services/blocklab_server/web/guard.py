@@ -17,7 +17,7 @@ from blocklab_server.web.context import SESSION_COOKIE, identify
 
 MAX_BODY_BYTES = MAX_UPLOAD_BYTES + 64 * 1024  # room for the multipart framing
 MAX_FORM_BYTES = 64 * 1024
-_UPLOAD = re.compile(r"/api/labs/[^/]+/submissions")
+_UPLOAD = re.compile(r"/api/labs/[^/]+/submissions|/dashboard/people/roster")
 
 _POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'self'; form-action 'self'; "
