@@ -28,4 +28,4 @@ def main() -> None:
     except (LabError, SandboxError) as error:
         fail(str(error))
     except ModuleNotFoundError as error:
-        fail(f"This command needs {error.name}. In Blocklab's folder, run: pip install '.[server]'")
+        fail(f"This command needs {error.name}. `blocklab doctor` names all that is missing, and how to get it.")

@@ -27,8 +27,8 @@ def closure(wanted: Iterable[str]) -> Iterator[tuple[Requirement, Distribution |
 def unmet(wanted: Iterable[str]) -> list[str]:
     """What is missing, or installed at a release that will not do."""
     found = {
-        f"{requirement.name}{requirement.specifier}" if installed else requirement.name
+        canonicalize_name(requirement.name): f"{requirement.name}{requirement.specifier}"
         for requirement, installed in closure(wanted)
         if not installed or not requirement.specifier.contains(installed.version, prereleases=True)
     }
-    return sorted(found)
+    return sorted(found.values())

@@ -41,9 +41,9 @@ def apt_command(packages: Iterable[str]) -> str:
     return f"{'' if is_root else 'sudo '}apt install {' '.join(packages)}"
 
 
-def extra_command(extra: str) -> str:
-    """Adds an extra to this install. The installer keeps the Blocklab that is there, and fetches only the rest."""
-    return _pip_install(f"blocklab[{extra}]")
+def server_command() -> str:
+    """The installer keeps the Blocklab that is there, and fetches only the rest."""
+    return pip_command("blocklab[server]")
 
 
 def rebuild_command() -> str:
@@ -55,10 +55,10 @@ def rebuild_command() -> str:
         source = ["-e"] * origin["dir_info"].get("editable", False) + [unquote(urlsplit(origin["url"]).path)]
     else:
         source = ["PATH_OF_A_CLONE"]
-    return _pip_install("--force-reinstall", "--no-deps", "--no-cache-dir", *source)
+    return pip_command("--force-reinstall", "--no-deps", "--no-cache-dir", *source)
 
 
-def _pip_install(*arguments: str) -> str:
+def pip_command(*arguments: str) -> str:
     """For this very Python, which need not be the first on PATH. An environment that uv made has no pip."""
     with_pip = importlib.util.find_spec("pip")
     words = [sys.executable, "-m", "pip", "install"] if with_pip else ["uv", "pip", "install", "-p", sys.executable]

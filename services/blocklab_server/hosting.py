@@ -31,10 +31,14 @@ def until_stopped(settings: Settings) -> Iterator[None]:
     logs.set_up(settings)
     for stop in STOP_SIGNALS:
         signal.signal(stop, _interrupt)
-    if not (load_labs(settings.course) or read_course(settings.course).chapters()):
-        raise Problem(say("course_empty", folder=settings.course))
+    require_course(settings)
     with suppress(KeyboardInterrupt):
         yield
+
+
+def require_course(settings: Settings) -> None:
+    if not (load_labs(settings.course) or read_course(settings.course).chapters()):
+        raise Problem(say("course_empty", folder=settings.course))
 
 
 def listen(host: str, port: int) -> socket.socket:

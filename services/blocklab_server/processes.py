@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 import psutil
 from redis import Redis, RedisError
 
+from blocklab.prerequisites import apt_command
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
 from blocklab_server.orphans import dying_with_this_thread
@@ -84,7 +85,7 @@ def private_redis(settings: Settings) -> Iterator[None]:
     """A Redis that only this user can reach, and that writes nothing to disk: the database holds all that matters."""
     program = shutil.which("redis-server")
     if program is None:
-        raise Problem(say("redis_missing"))
+        raise Problem(say("redis_missing", command=apt_command(["redis-server"])))
     socket = settings.redis_socket
     socket.parent.mkdir(mode=0o700, exist_ok=True)
     in_tmp = socket.parent != settings.data

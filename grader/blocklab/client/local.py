@@ -10,6 +10,7 @@ from blocklab.catalog import Lab
 from blocklab.client import Trouble, say
 from blocklab.client.view import View
 from blocklab.grading import Grader
+from blocklab.prerequisites import pip_command
 from blocklab.report import Device, Report, new_seed
 from blocklab.sandbox.plain import Plain
 from blocklab.text import Language
@@ -17,7 +18,7 @@ from blocklab.text import Language
 
 def grader_for(lab: Lab, device: Device) -> Grader:
     if not all(map(importlib.util.find_spec, ("torch", "numpy"))):
-        raise Trouble(say("needs-torch"))
+        raise Trouble(say("needs-torch", command=pip_command("torch", "numpy")))
     if lab.manifest.language == "c" and not shutil.which("cc"):
         raise Trouble(say("needs-compiler"))
     return Grader(Plain(device))

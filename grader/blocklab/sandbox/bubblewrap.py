@@ -10,6 +10,7 @@ from pathlib import Path
 
 from blocklab.catalog import BUNDLED
 from blocklab.engine.protocol import SCRATCH
+from blocklab.prerequisites import apt_command
 from blocklab.report import Device
 from blocklab.sandbox.base import ENVIRONMENT, SCRATCH_MB, SUPERVISOR, ProcessSandbox, Sandbox, SandboxError
 from blocklab.sandbox.settings import SandboxSettings
@@ -25,7 +26,7 @@ class Bubblewrap:
         self.device = device
         self.jobs = 1 if device == "cuda" else settings.sandbox_jobs
         if not (bwrap := shutil.which("bwrap")):
-            raise SandboxError("bubblewrap is not installed. On Debian or Ubuntu: apt install bubblewrap")
+            raise SandboxError(f"bubblewrap is not installed. On Debian or Ubuntu: {apt_command(['bubblewrap'])}")
         self.command = [
             bwrap,
             *_isolation(),

@@ -53,6 +53,7 @@ def tell(message: "Text | str", *, err: bool = False) -> None:
 def plain_errors(*expected: type[Exception]) -> Iterator[None]:
     """End with a line of text, not a traceback, on what the operator can put right."""
     from blocklab.catalog import LabError
+    from blocklab.prerequisites import server_command
     from blocklab_server.errors import Problem
     from blocklab_server.messages import say
 
@@ -62,7 +63,7 @@ def plain_errors(*expected: type[Exception]) -> Iterator[None]:
     except Problem as problem:
         tell(problem.text, err=True)
     except ModuleNotFoundError as error:
-        tell(say("server_not_installed", module=error.name), err=True)
+        tell(say("server_not_installed", module=error.name, command=server_command()), err=True)
     except expected as error:
         tell(str(error), err=True)
     else:

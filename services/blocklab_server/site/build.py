@@ -13,6 +13,7 @@ from mkdocs.config import load_config
 from mkdocs.exceptions import MkDocsException
 from msgspec import msgpack
 
+from blocklab.prerequisites import apt_command, rebuild_command
 from blocklab_server.site.chapters import load_chapters
 from blocklab_server.site.errors import SiteError
 from blocklab_server.site.inputs import BUILDER, KATEX, Inputs
@@ -24,8 +25,8 @@ def build(inputs: Inputs, folder: Path) -> None:
     if not (KATEX / "katex.min.js").is_file():
         raise SiteError(
             "KaTeX, which sets the course's formulas, is not bundled: npm was missing or failed when Blocklab was "
-            "installed. Install Node.js and npm (on Debian or Ubuntu: `sudo apt install npm`), then run "
-            "`.venv/bin/pip install -v --no-deps -e .` in the Blocklab checkout."
+            f"installed. Install Node.js and npm (on Debian or Ubuntu: {apt_command(['npm'])}), then run: "
+            + rebuild_command()
         )
     source = folder / "source" / inputs.language
     navigation = stage(inputs, load_chapters(inputs), source)

@@ -14,6 +14,7 @@ from msgspec import Struct, msgpack
 
 from blocklab.catalog import Lab
 from blocklab.course import Course, files_under
+from blocklab.prerequisites import server_command
 from blocklab.sources import read_text
 from blocklab.text import Language
 from blocklab_server.site.errors import SiteError
@@ -89,7 +90,7 @@ def versions(libraries: tuple[str, ...]) -> str:
     try:
         return repr([sys.version_info[:2], *map(metadata.version, libraries)])
     except metadata.PackageNotFoundError as error:
-        raise SiteError(f"The course site needs {error.name}. Install Blocklab with its `server` extra.") from error
+        raise SiteError(f"The course site needs {error.name}. Install it with: {server_command()}") from error
 
 
 def _texts(documents: dict[str, Path], *suffixes: str) -> dict[str, str]:
