@@ -99,6 +99,6 @@ def test_the_regrade_command_queues_one_labs_submissions(room):
     options = {"data": settings.data, "course": settings.course, "database_url": settings.database_url or ""}
     assert "regrading: 2." in blocklab("regrade", "plain", **options).stdout
     with room.service.db() as db:
-        assert [regrades.remaining(db, room.service.labs[lab]) for lab in ("plain", "heavy")] == [2, 0]
+        assert regrades.remaining(db) == {"plain": 2}
     unknown = blocklab("regrade", "absent", **options)
     assert unknown.returncode == 1 and "absent" in unknown.stderr and "Traceback" not in unknown.stderr

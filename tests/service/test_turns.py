@@ -69,7 +69,7 @@ def test_a_regrade_yields_and_keeps_the_earlier_result(service, course):
     with service.db() as db:
         [earlier] = db.scalars(select(EarlierResult))
         assert (earlier.score, earlier.lab_version, earlier.report.score) == (1, old.version, 1)
-        assert regrades.remaining(db, new) == 0
+        assert regrades.remaining(db) == {}
 
 
 def test_a_failed_regrade_leaves_the_score(service):

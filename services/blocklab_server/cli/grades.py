@@ -13,7 +13,7 @@ app = typer.Typer()
 def regrade(
     lab: Annotated[str, typer.Argument(help="The lab's id.")], data: Data = None, course: Course = None
 ) -> None:
-    """Grade every submission to a lab again, with its stored seed. Restart the server first if the lab was edited."""
+    """Grade every submission to a lab again, with its stored seed. New scores apply as they come, with no preview."""
     with plain_errors():
         from blocklab.intake import Refused, find_lab
         from blocklab_server.database import require_tables

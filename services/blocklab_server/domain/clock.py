@@ -17,8 +17,14 @@ def zones() -> list[str]:
     return ["UTC", *sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))]
 
 
+def require_zone(name: str) -> None:
+    if name not in zones():
+        raise Problem(say("zone_unknown"), HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
 def read(text: str, zone: str) -> datetime | None:
     """The instant that a form's time stands for. One that stands for none, or for two, is refused."""
+    require_zone(zone)
     if not (text := text.strip()):
         return None
     try:

@@ -3,10 +3,13 @@
 import re
 import unicodedata
 from http import HTTPStatus
+from typing import TypeVar
 
 from blocklab.text import Text
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
+
+T = TypeVar("T")
 
 
 def number(text: str, label: Text, least: int, most: int) -> float | None:
@@ -21,11 +24,16 @@ def whole_number(text: str, label: Text, least: int, most: int) -> int | None:
     return None if value is None else int(value)
 
 
+def required(value: T | None, label: Text) -> T:
+    if value is None:
+        raise Problem(say("entry_missing", label=label), HTTPStatus.UNPROCESSABLE_ENTITY)
+    return value
+
+
 def words(text: str, label: Text, most: int) -> str:
-    text = text.replace("\r\n", "\n").strip()
-    if not 0 < len(text) <= most:
-        key = "entry_too_long" if text else "entry_missing"
-        raise Problem(say(key, label=label, most=most), HTTPStatus.UNPROCESSABLE_ENTITY)
+    text = required(text.replace("\r\n", "\n").strip() or None, label)
+    if len(text) > most:
+        raise Problem(say("entry_too_long", label=label, most=most), HTTPStatus.UNPROCESSABLE_ENTITY)
     return text
 
 

@@ -13,14 +13,14 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Update, bindparam, case, func, insert, select, update
+from sqlalchemy import Connection, Update, bindparam, case, func, select, update
 from sqlalchemy.orm import Session
 
 from blocklab.catalog import Lab
 from blocklab.report import Report
-from blocklab_server.domain import turns
+from blocklab_server.domain import results, turns
 from blocklab_server.messages import say
-from blocklab_server.models import EarlierResult, JobKind, Lane, Submission, now
+from blocklab_server.models import JobKind, Lane, Submission, now
 from blocklab_server.service import Service
 
 log = logging.getLogger(__name__)
@@ -92,17 +92,17 @@ def renew(service: Service, job: Job) -> None:
 def finish(service: Service, job: Job, lab: Lab, report: Report, seconds: float) -> None:
     """Store and announce a graded report, unless the job has been given to another worker meanwhile."""
     moment = now()
-    result = {"status": "graded", "report": report, "measure": _measure(lab, report), "fault": None}
+    result: dict[str, Any] = {"report": report, "measure": _measure(lab, report)}
     result |= {name: getattr(report, name) for name in ("score", "max_score", "lab_version", "device")}
+    own = {"status": "graded", **result} if job.job == "live" else {}
     with service.engine.begin() as connection:
-        earlier = _result_to_keep(connection, job)
-        if not _change(connection, job, **result, **_ENDED, finished_at=moment, seconds=seconds):
+        if not _change(connection, job, **own, **_ENDED, fault=None, finished_at=moment, seconds=seconds):
             return
-        if earlier:
-            connection.execute(insert(EarlierResult), earlier)
         if job.job == "live":
             slow = job.queue != "gpu" and seconds > service.settings.slow_job_seconds
             turns.charge(connection, job.user_id, moment, seconds, slow)
+        else:
+            results.deliver(connection, job.id, result)
     _announce(service, job, report, seconds)
 
 
@@ -152,14 +152,6 @@ def depths(db: Session) -> dict[tuple[Lane, str], int]:
 
 def _change(connection: Connection, held: Job, statement: Update = _WHILE_HELD, /, **columns: object) -> bool:
     return bool(connection.execute(statement, {"held": held.id, "attempt": held.attempts, **columns}).rowcount)
-
-
-def _result_to_keep(connection: Connection, job: Job) -> dict[str, Any] | None:
-    if job.job == "live":
-        return None
-    result = select(Submission.id.label("submission_id"), Submission.lab_version, Submission.score, Submission.report)
-    row = connection.execute(result.where(Submission.id == job.id, Submission.status == "graded")).mappings().first()
-    return dict(row) if row else None
 
 
 def _measure(lab: Lab, report: Report) -> float | None:

@@ -11,7 +11,19 @@ from dataclasses import dataclass
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Row, Text, case, delete, insert, select, text, type_coerce, update
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    SQLColumnExpression,
+    Text,
+    case,
+    delete,
+    insert,
+    select,
+    text,
+    type_coerce,
+    update,
+)
 from sqlalchemy.orm import Session
 
 from blocklab_server.domain import course, grades, rows, tallies
@@ -119,10 +131,10 @@ def _work_out(db: Session, scope: Scope) -> tuple[list[Columns], list[Columns]]:
     grade = grader(db, scope)
     overridden = db.execute(select(Override.user_id, Override.lab).where(*scope.of(Override)))
     attempts: dict[Key, tuple[list[Mark], list[tallies.Outcome]]] = {(user, lab): ([], []) for user, lab in overridden}
-    for user_id, lab, *mark, report in _graded(db, scope, _REPORT_IF_FAILED):
+    for user_id, lab, *mark, version, report in _graded(db, scope, Submission.lab_version, _REPORT_IF_FAILED):
         its_marks, outcomes = attempts.setdefault((user_id, lab), ([], []))
         its_marks.append(Mark(*mark))
-        outcomes.append(tallies.outcome(report))
+        outcomes.append(tallies.outcome(version, report))
     standings, findings = [], []
     for key, (its_marks, outcomes) in attempts.items():
         whose = {"user_id": key[0], "lab": key[1]}
@@ -131,7 +143,7 @@ def _work_out(db: Session, scope: Scope) -> tuple[list[Columns], list[Columns]]:
     return standings, findings
 
 
-def _graded(db: Session, scope: Scope, *more: ColumnElement[Any]) -> list[Row[Any]]:
+def _graded(db: Session, scope: Scope, *more: SQLColumnExpression[Any]) -> list[Row[Any]]:
     query = select(Submission.user_id, Submission.lab, *_MARK, *more)
     found = db.connection().execute(query.where(Submission.status == "graded", *scope.of(Submission)))
     # Sorted here, because SQLite would rather walk the whole class's index of times than sort a few rows.

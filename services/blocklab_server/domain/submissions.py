@@ -3,11 +3,12 @@
 import threading
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from http import HTTPStatus
 from pathlib import PureWindowsPath
 
 from anyio import to_thread
-from sqlalchemy import insert, select
+from sqlalchemy import Insert, bindparam, exists, insert, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, defer, joinedload
 
@@ -16,18 +17,17 @@ from blocklab.intake import read_submission
 from blocklab.report import CheckResult, Report, Status, new_seed
 from blocklab.text import Text
 from blocklab_server.columns import encodable
-from blocklab_server.domain import turns
+from blocklab_server.domain import rows, terms, turns
 from blocklab_server.domain.turns import waiting_reason as waiting_reason
 from blocklab_server.errors import Problem
 from blocklab_server.events import Event
 from blocklab_server.messages import say
-from blocklab_server.models import Submission, User, now
+from blocklab_server.models import LabRule, Submission, User, new_id, now
 from blocklab_server.service import Service
 
 MAX_FILENAME = 200
 PAGE_SIZE = 50
 
-_INSERT = insert(Submission)
 # Repeats of one key take turns, so that only the first counts towards the limit.
 _KEY_LOCKS = [threading.Lock() for _ in range(64)]
 
@@ -41,7 +41,7 @@ class Progress:
 
 
 def submit(service: Service, user: User, lab: Lab, filename: str, data: bytes, key: str | None = None) -> Submission:
-    """Store a file for good and queue it. One that is refused is not stored, and does not count towards the limit.
+    """Store a file for good and queue it. One that is refused is not stored, and uses no attempt.
 
     With a `key` that this user has sent before, the answer is the submission that was made then.
     """
@@ -69,7 +69,9 @@ def _with_key(service: Service, user: User, key: str) -> Submission | None:
 
 def _store(service: Service, user: User, lab: Lab, filename: str, source: str, key: str | None) -> Submission:
     service.submission_limit.count(str(user.id))
+    moment = now()
     columns = {
+        "id": new_id(),
         "user_id": user.id,
         "lab": lab.id,
         "lab_version": lab.version,
@@ -77,15 +79,37 @@ def _store(service: Service, user: User, lab: Lab, filename: str, source: str, k
         "source": source,
         "seed": new_seed(),
         "idempotency_key": key,
+        "created_at": moment,
+        "status": "queued",
         "max_score": lab.max_score,
         "job": "live",
         "job_version": lab.version,
-        "queue": turns.lane_for(service, user, lab, now()),
+        "queue": turns.lane_for(service, user, lab, moment),
+        "queued_at": moment,
     }
+    submission = Submission(**columns)
     with service.engine.begin() as connection:  # a learner is waiting, and a session's bookkeeping takes longer
-        submission = Submission(**connection.execute(_INSERT, columns).last_inserted_params())  # type: ignore[arg-type]
+        is_stored = connection.execute(_inserting_unless_ruled(tuple(columns)), columns).rowcount
+    if not is_stored:
+        with service.db.begin() as db:
+            rows.lock(db, f"attempts of {user.id}")  # or two submissions could both take the last one
+            theirs = terms.terms_for(db, user, lab, moment)
+            if theirs.refusal:
+                raise Problem(theirs.refusal, HTTPStatus.FORBIDDEN)
+            db.connection().execute(insert(Submission), columns)
+        submission.notice = theirs.notice
     service.broker.announce_work(submission.queue)
     return submission
+
+
+@cache
+def _inserting_unless_ruled(names: tuple[str, ...]) -> Insert:
+    """One statement stores a submission that no opening time, deadline or limit has anything to say about."""
+    given = {name: bindparam(name, type_=Submission.__table__.c[name].type) for name in names}
+    moment = given["created_at"]
+    ruled = (LabRule.opens_at > moment) | (LabRule.due_at < moment) | LabRule.attempt_limit.is_not(None)
+    row = select(*given.values()).where(~exists().where(LabRule.lab == given["lab"], ruled))
+    return insert(Submission).from_select(names, row).execution_options(preserve_rowcount=True)
 
 
 def get(db: Session, viewer: User, submission_id: str) -> Submission:

@@ -26,14 +26,15 @@ _DECODER = msgspec.json.Decoder(_Report)
 
 
 class Outcome(NamedTuple):
+    lab_version: str
     failing: tuple[str, ...] = ()
     findings: frozenset[tuple[FindingKind, str]] = frozenset()
 
 
-def outcome(report_json: str | None) -> Outcome:
+def outcome(lab_version: str, report_json: str | None) -> Outcome:
     """Full marks need no report."""
     if report_json is None:
-        return Outcome()
+        return Outcome(lab_version)
     report = _DECODER.decode(report_json)
     failing = [check for check in report.checks if check.status != "passed"]
     findings: set[tuple[FindingKind, str]] = {("mistake", check.mistake) for check in failing if check.mistake}
@@ -41,7 +42,7 @@ def outcome(report_json: str | None) -> Outcome:
         unloaded = bytes(report.message) != b"null" and len(failing) == len(report.checks)
         failed = [] if unloaded else [check.id for check in failing if check.status != "skipped"]
         findings.add(("unnamed", ",".join(failed)))
-    return Outcome(tuple(check.id for check in failing), frozenset(findings))
+    return Outcome(lab_version, tuple(check.id for check in failing), frozenset(findings))
 
 
 def progress(marks: Sequence[Mark], outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -50,6 +51,7 @@ def progress(marks: Sequence[Mark], outcomes: Sequence[Outcome]) -> dict[str, An
     best = max(shares, default=0)
     gained_at = shares.index(best) + 1 if best else 0
     first, last = (outcomes[0].failing, outcomes[-1].failing) if outcomes else ((), ())
+    versions = {each.lab_version for each in outcomes}
     return {
         "attempts": len(marks),
         "attempts_to_pass": gained_at if best == 100 else None,
@@ -58,6 +60,7 @@ def progress(marks: Sequence[Mark], outcomes: Sequence[Outcome]) -> dict[str, An
         "first_at": marks[0].received_at if marks else None,
         "last_at": marks[-1].received_at if marks else None,
         "last_id": marks[-1].id if marks else None,
+        "lab_version": versions.pop() if len(versions) == 1 else None,
         "failing_first": ",".join(first),
         "failing_last": ",".join(last),
         "failing_always": ",".join(check for check in last if all(check in each.failing for each in outcomes)),

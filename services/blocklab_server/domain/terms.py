@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from blocklab.catalog import Lab
-from blocklab.text import Text
+from blocklab.text import Text, lines
 from blocklab_server.domain import clock, course, grades, rules
 from blocklab_server.messages import say
 from blocklab_server.models import Counts, Extension, Submission, User, now
@@ -45,6 +45,20 @@ class Terms:
             return say("refused_not_open", time=clock.shown(self.opens_at, self.zone))
         return say("refused_no_attempts", limit=self.attempt_limit) if self.attempts_left == 0 else None
 
+    @property
+    def notice(self) -> Text | None:
+        """For a submission that has just been accepted on these terms."""
+        if self.is_staff:
+            return None
+        key = "notice_late" if self.penalty_now else "notice_late_free"
+        late = say(key, days=self.days_late, penalty=f"{self.penalty_now:g}") if self.days_late else None
+        left = (
+            say("notice_attempts", left=self.attempts_left - 1, limit=self.attempt_limit)
+            if self.attempts_left
+            else None
+        )
+        return lines(late, left) if late or left else None
+
 
 def terms_for(db: Session, user: User, lab: Lab, moment: datetime | None = None) -> Terms:
     return all_terms(db, user, [lab.id], moment)[lab.id]
@@ -54,7 +68,7 @@ def all_terms(db: Session, user: User, labs: Collection[str], moment: datetime |
     moment, zone = moment or now(), course.get(db).time_zone
     extensions = {row.lab: row for row in db.scalars(select(Extension).where(Extension.user_id == user.id))}
     theirs = (Submission.user_id == user.id, Submission.lab.in_(labs), Submission.status != "error")
-    used = dict(db.execute(select(Submission.lab, func.count()).where(*theirs).group_by(Submission.lab)).tuples().all())
+    used = dict(db.execute(select(Submission.lab, func.count()).where(*theirs).group_by(Submission.lab)).all())
     found = {}
     for lab, rule in rules.of_labs(db, labs).items():
         own = rule.extended(extensions.get(lab))

@@ -13,6 +13,7 @@ from blocklab_server.models.submissions import (
     Queue,
     Regrade,
     Submission,
+    new_id,
 )
 from blocklab_server.models.term import AuditEntry, Comment, Counts, Course, Extension, LabRule, Override
 
@@ -41,5 +42,6 @@ __all__ = [
     "Standing",
     "Submission",
     "User",
+    "new_id",
     "now",
 ]

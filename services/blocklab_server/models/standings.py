@@ -39,6 +39,7 @@ class Standing(Base):
     first_at: Mapped[datetime | None]
     last_at: Mapped[datetime | None]
     last_id: Mapped[str | None]
+    lab_version: Mapped[str | None]  # that graded all their submissions; None if they differ
     # The checks that were not passed, the skipped among them.
     failing_first: Mapped[str]
     failing_last: Mapped[str]

@@ -8,6 +8,7 @@ from sqlalchemy import BigInteger, ForeignKey, Index, String, false, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from blocklab.report import Device, Report, Status
+from blocklab.text import Text
 from blocklab_server.columns import SourceText
 from blocklab_server.models.base import Base, now
 from blocklab_server.models.people import User
@@ -18,6 +19,10 @@ JobKind = Literal["live", "regrade"]
 RegradeState = Literal["open", "applied", "discarded"]
 
 UNTALLIED = "status = 'graded' AND NOT tallied"  # SQLite uses the index only for a query with these very words
+
+
+def new_id() -> str:
+    return secrets.token_hex(12)
 
 
 class LabVersion(Base):
@@ -51,7 +56,7 @@ class Submission(Base):
         Index("ix_submissions_received", "created_at", "user_id", "lab"),  # answers the class's activity alone
     )
 
-    id: Mapped[str] = mapped_column(primary_key=True, default=lambda: secrets.token_hex(12))
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     user_id: Mapped[int] = mapped_column(ForeignKey(User.id, ondelete="CASCADE"))
     lab: Mapped[str]
     lab_version: Mapped[str]
@@ -90,6 +95,10 @@ class Submission(Base):
     tallied: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     user: Mapped[User] = relationship(lazy="raise")
+
+    # Not a column: what the answer to a new submission says of lateness and attempts.
+    __allow_unmapped__ = True
+    notice: Text | None = None
 
 
 class EarlierResult(Base):

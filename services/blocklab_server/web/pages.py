@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from starlette.requests import Request
 
 from blocklab.text import Language, Text
+from blocklab_server.domain import course
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
 from blocklab_server.web.context import request_language
@@ -41,7 +42,7 @@ def render(
         "problem": problem,
         "is_sample": False,
     }
-    response = HTMLResponse(fragment(language, template, **frame, **values), problem.status if problem else 200)
+    response = HTMLResponse(fragment(language, template, **frame | values), problem.status if problem else 200)
     if problem and problem.retry_after:
         response.headers["Retry-After"] = str(problem.retry_after)
     return response
@@ -51,7 +52,10 @@ def staff(
     request: Request, db: Session, template: str, /, problem: Problem | None = None, at: str = "", **values: object
 ) -> Response:
     """A page that extends `staff.html`. It is given the course's time zone as `zone`."""
-    return render(request, template, problem, at, **{"zone": "UTC", **values})
+    settings = course.get(db)
+    return render(
+        request, template, problem, at, **{"zone": settings.time_zone, "is_sample": settings.is_sample, **values}
+    )
 
 
 def redirect(request: Request, path: str, /, **query: object) -> Response:

@@ -140,6 +140,7 @@ def _add_standings() -> None:
         sa.Column("first_at", TIME),
         sa.Column("last_at", TIME),
         sa.Column("last_id", sa.Text),
+        sa.Column("lab_version", sa.Text),
         _required("failing_first", sa.Text),
         _required("failing_last", sa.Text),
         _required("failing_always", sa.Text),

@@ -1,0 +1,85 @@
+"""Starting a regrade, watching it, and applying or discarding what it found."""
+
+import math
+from http import HTTPStatus
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Form, Request
+from fastapi.responses import Response
+
+from blocklab.intake import find_lab
+from blocklab_server.domain import grades, previews, regrades, users
+from blocklab_server.errors import Problem
+from blocklab_server.messages import say
+from blocklab_server.web import pages
+from blocklab_server.web.context import Db, Instructor, PageNumber, RowId, Svc, require_staff
+
+PATH = "/dashboard/regrades"
+PAGE_SIZE = 100
+
+router = APIRouter(prefix=PATH, include_in_schema=False, dependencies=[Depends(require_staff)])
+
+
+@router.get("")
+def regrades_page(request: Request, service: Svc, db: Db) -> Response:
+    labs = service.labs
+    values = {"exposure": previews.exposure(db, labs), "remaining": regrades.remaining(db)}
+    return pages.staff(request, db, "regrades.html", labs=labs, latest=regrades.latest(db), **values)
+
+
+@router.post("")
+def start(
+    request: Request,
+    service: Svc,
+    db: Db,
+    actor: Instructor,
+    lab: Annotated[str, Form()] = "",
+    user: Annotated[int | None, Form(ge=1, lt=2**31)] = None,
+    submission: Annotated[str, Form()] = "",
+) -> Response:
+    if not (lab or user):
+        raise Problem(say("field_invalid", field="lab"), HTTPStatus.UNPROCESSABLE_ENTITY)
+    scope = (find_lab(service.labs, lab) if lab else None, users.get(db, user) if user else None)
+    return pages.redirect(request, f"{PATH}/{regrades.start(service, actor, *scope, submission or None)}")
+
+
+@router.get("/{id}")
+def regrade_page(request: Request, service: Svc, db: Db, id: RowId, page: PageNumber = 1) -> Response:
+    regrade = regrades.get(db, id)
+    progress = previews.progress(db, regrade)
+    changes = [] if progress.waiting else previews.changes(db, regrade)
+    last = max(1, math.ceil(len(changes) / PAGE_SIZE))
+    shown = changes[(min(page, last) - 1) * PAGE_SIZE :][:PAGE_SIZE]
+    return pages.staff(
+        request,
+        db,
+        "regrade.html",
+        labs=service.labs,
+        regrade=regrade,
+        progress=progress,
+        rises=sum(change.gain > 0 for change in changes),
+        falls=sum(change.gain < 0 for change in changes),
+        changes=shown,
+        people=previews.people(db, shown),
+        points=grades.points,
+        page=min(page, last),
+        last=last,
+    )
+
+
+@router.post("/{id}/stop")
+def stop(request: Request, db: Db, actor: Instructor, id: RowId) -> Response:
+    regrades.stop(db, actor, id)
+    return pages.redirect(request, f"{PATH}/{id}")
+
+
+@router.post("/{id}/apply")
+def apply(request: Request, db: Db, actor: Instructor, id: RowId) -> Response:
+    regrades.apply(db, actor, id)
+    return pages.redirect(request, f"{PATH}/{id}")
+
+
+@router.post("/{id}/discard")
+def discard(request: Request, db: Db, actor: Instructor, id: RowId) -> Response:
+    regrades.discard(db, actor, id)
+    return pages.redirect(request, f"{PATH}/{id}")
