@@ -1,33 +1,28 @@
 """Jobs that the platform has given up on, for an instructor to look into."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, joinedload, load_only
 
-from blocklab_server.domain import regrades
+from blocklab_server.domain import cohort, regrades
 from blocklab_server.errors import Problem
 from blocklab_server.models import Submission
 from blocklab_server.service import Service
 
-SHOWN = 5
-
 _FINAL = (Submission.fault.is_not(None), Submission.job.is_(None))
 
 
-@dataclass(frozen=True)
-class Summary:
-    total: int
-    latest: Sequence[Submission]
+def count(db: Session) -> int:
+    return db.scalar(select(func.count()).select_from(Submission).where(*_FINAL)) or 0
 
 
-def summary(db: Session) -> Summary:
+def page(db: Session, number: int) -> cohort.Page[Any]:
+    """Rows of a submission, the latest first."""
     columns = load_only(Submission.lab, Submission.status, Submission.finished_at, Submission.fault, raiseload=True)
-    latest = select(Submission).where(*_FINAL).options(columns, joinedload(Submission.user))
-    total = db.scalar(select(func.count()).select_from(Submission).where(*_FINAL)) or 0
-    return Summary(total, db.scalars(latest.order_by(Submission.finished_at.desc()).limit(SHOWN)).all())
+    query = select(Submission).where(*_FINAL).options(columns, joinedload(Submission.user))
+    return cohort.page(db, query.order_by(Submission.finished_at.desc()), number)
 
 
 def retry_all(service: Service) -> None:

@@ -1,51 +1,54 @@
-"""Who has done how well in which lab. The number of queries does not depend on the size of the class."""
+"""Each learner's grade in each lab. The number of queries does not depend on the size of the class."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, case, func, literal, or_, select
 from sqlalchemy.orm import Session
 
-from blocklab_server.models import Submission, User
-
-PAGE_SIZE = 100
-
-
-@dataclass(frozen=True)
-class Cell:
-    best: int | None  # None until a submission has been graded
-    attempts: int  # a platform fault is not the learner's attempt
+from blocklab_server.domain import cohort, grades
+from blocklab_server.models import Standing, User
 
 
 @dataclass(frozen=True)
-class Page:
-    users: Sequence[User]
-    cells: dict[tuple[int, str], Cell]  # by user and lab; absent where nothing was submitted
-    total: int
-    number: int
-    last: int
+class Line:
+    user: User
+    standings: dict[str, Standing]  # by lab; absent where there is no grade
+    course_grade: float
 
 
-def page(db: Session, number: int = 1, search: str = "") -> Page:
-    """Learners by name, with the instructors who have submitted something themselves."""
-    listed = (
-        (User.role == "learner") | exists().where(Submission.user_id == User.id),
-        User.name.icontains(search, autoescape=True),
-    )
-    total = db.scalar(select(func.count()).select_from(User).where(*listed)) or 0
-    last = max(1, math.ceil(total / PAGE_SIZE))
-    number = min(number, last)
-    by_name = select(User).where(*listed).order_by(User.name)
-    users = db.scalars(by_name.limit(PAGE_SIZE).offset((number - 1) * PAGE_SIZE)).all()
-    return Page(users, cells(db, users), total, number, last)
+def page(
+    db: Session, weights: Mapping[str, float], number: int = 1, search: str = "", section: str = "", sort: str = ""
+) -> cohort.Page[Line]:
+    """`sort` is `id`, `name`, `section`, `course` or `lab:` and a lab's id. A minus before it reverses it."""
+    query = select(User).where(cohort.members(section))
+    # A Chinese keyboard may type full-width letters and digits.
+    for word in unicodedata.normalize("NFKC", search).split():
+        fields = (User.name, User.full_name, User.student_id, User.email)
+        query = query.where(or_(*(field.icontains(word, autoescape=True) for field in fields)))
+    key = _sort_key(sort.removeprefix("-"), weights)
+    order = (key.desc() if sort.startswith("-") else key.asc()).nulls_last()
+    found: cohort.Page[Any] = cohort.page(db, query.order_by(order, *cohort.IN_ROSTER_ORDER), number)
+
+    held: dict[int, dict[str, Standing]] = defaultdict(dict)
+    for standing in db.scalars(select(Standing).where(Standing.user_id.in_([user.id for (user,) in found.rows]))):
+        held[standing.user_id][standing.lab] = standing
+    return replace(found, rows=[line(user, held[user.id], weights) for (user,) in found.rows])
 
 
-def cells(db: Session, users: Sequence[User]) -> dict[tuple[int, str], Cell]:
-    attempts = func.count().filter(Submission.status != "error")
-    rows = db.execute(
-        select(Submission.user_id, Submission.lab, func.max(Submission.score), attempts)
-        .where(Submission.user_id.in_([user.id for user in users]))
-        .group_by(Submission.user_id, Submission.lab)
-    )
-    return {(user_id, lab): Cell(best, count) for user_id, lab, best, count in rows}
+def line(user: User, standings: dict[str, Standing], weights: Mapping[str, float]) -> Line:
+    return Line(user, standings, grades.course_grade(weights, {lab: row.grade for lab, row in standings.items()}))
+
+
+def _sort_key(name: str, weights: Mapping[str, float]) -> ColumnElement[Any]:
+    theirs = Standing.user_id == User.id
+    if name == "course":  # it only orders the lines; the grade that is shown comes from `grades`
+        weighted = Standing.grade * case({lab: literal(float(w)) for lab, w in weights.items()}, value=Standing.lab)
+        return select(func.coalesce(func.sum(weighted), 0)).where(theirs).scalar_subquery()
+    if name.startswith("lab:"):  # no grade is lower than a nought
+        grade = select(Standing.grade).where(theirs, Standing.lab == name.removeprefix("lab:"))
+        return func.coalesce(grade.scalar_subquery(), -1)
+    return {"name": cohort.NAME, "section": User.section.expression}.get(name, User.student_id.expression)

@@ -22,7 +22,9 @@ from blocklab_server.web import (
     failures,
     kits,
     leaderboard,
+    learners,
     metrics,
+    operations,
     people,
     progress,
     proxy,
@@ -49,6 +51,8 @@ _AREAS = (
     regrades,
     audit,
     dashboard,
+    learners,
+    operations,
     leaderboard,
     metrics,
 )

@@ -1,120 +1,166 @@
-"""The instructor's pages."""
+"""The staff's pages about the class's work. They only show; each form on them posts to the area that it changes."""
 
-from contextlib import suppress
-from http import HTTPStatus
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Form, Request
-from fastapi.responses import RedirectResponse, Response
-from redis import RedisError
+from fastapi import APIRouter, Depends, Query, Request
+from fastapi.responses import HTMLResponse, Response
 from sqlalchemy.orm import Session
 
+from blocklab.catalog import Lab
 from blocklab.intake import find_lab
-from blocklab_server.domain import credentials, faults, gradebook, labs, regrades, submissions, users
-from blocklab_server.errors import Problem
-from blocklab_server.messages import say
-from blocklab_server.models import User
+from blocklab_server.domain import (
+    activity,
+    attention,
+    cohort,
+    course,
+    faults,
+    findings,
+    gradebook,
+    grades,
+    outcomes,
+    rules,
+    standings,
+)
+from blocklab_server.models import FindingKind, now
 from blocklab_server.service import Service
 from blocklab_server.web import pages
-from blocklab_server.web.context import (
-    BrowserSession,
-    Db,
-    PageNumber,
-    RowId,
-    Svc,
-    ThisLab,
-    ThisSubmission,
-    request_language,
-    require_instructor,
-)
+from blocklab_server.web.context import Db, Lang, PageNumber, Svc, ThisLab, require_staff
+from blocklab_server.web.excerpts import excerpt
 
-router = APIRouter(prefix="/dashboard", include_in_schema=False, dependencies=[Depends(require_instructor)])
+EXAMPLES = 3
+
+router = APIRouter(prefix="/dashboard", include_in_schema=False, dependencies=[Depends(require_staff)])
+
+Words = Annotated[str, Query(max_length=200)]
+
+
+def _tallied(db: Db) -> Session:
+    standings.catch_up(db)
+    return db
+
+
+Tallied = Annotated[Session, Depends(_tallied)]
 
 
 @router.get("")
-def overview(request: Request, service: Svc, db: Db, page: PageNumber = 1, search: str = "") -> Response:
-    return _overview(request, service, db, page=page, search=search)
-
-
-@router.post("/users")
-def add_learner(
-    request: Request, service: Svc, db: Db, _: BrowserSession, name: Annotated[str, Form()] = ""
-) -> Response:
-    try:
-        learner = users.add(db, name, "learner")
-    except Problem as problem:
-        return _overview(request, service, db, problem, name=name)
-    return _link_page(request, service, db, learner)
-
-
-@router.get("/users/{id}")
-def user_page(request: Request, service: Svc, db: Db, id: RowId, lab: str = "", page: PageNumber = 1) -> Response:
-    user, chosen = users.get(db, id), find_lab(service.labs, lab) if lab else None
-    history = submissions.history(db, user, chosen, page)
-    more = len(history) == submissions.PAGE_SIZE
-    return pages.render(
-        request, "user.html", user=user, lab=chosen, labs=service.labs, history=history, page=page, more=more
-    )
-
-
-@router.post("/users/{id}/link")
-def make_link(request: Request, service: Svc, db: Db, _: BrowserSession, id: RowId) -> Response:
-    user = users.get(db, id)
-    if user.is_instructor:  # one instructor must not be able to sign in as another
-        raise Problem(say("link_learners_only"), HTTPStatus.FORBIDDEN)
-    return _link_page(request, service, db, user)
-
-
-@router.post("/submissions/{id}/retry")
-def retry(request: Request, service: Svc, submission: ThisSubmission) -> Response:
-    regrades.retry(service, submission.id)
-    return pages.redirect(request, "/dashboard")
-
-
-@router.post("/faults/retry")
-def retry_all(request: Request, service: Svc) -> Response:
-    faults.retry_all(service)
-    return pages.redirect(request, "/dashboard")
-
-
-@router.post("/labs/{lab}/gpu")
-def require_gpu(request: Request, db: Db, lab: ThisLab, required: Annotated[bool, Form()]) -> Response:
-    if lab.manifest.queue != "gpu":
-        raise Problem(say("not_found"), HTTPStatus.NOT_FOUND)
-    labs.set_require_gpu(db, lab, required)
-    return RedirectResponse(f"{pages.url(request_language(request), '/dashboard')}#heavy-labs", HTTPStatus.SEE_OTHER)
-
-
-def _overview(
-    request: Request,
-    service: Service,
-    db: Session,
-    problem: Problem | None = None,
-    page: int = 1,
-    search: str = "",
-    name: str = "",
-) -> Response:
-    gpu_ready = False
-    with suppress(RedisError):  # the grades can be read without it
-        gpu_ready = service.broker.ready_count("gpu") > 0
-    return pages.render(
+def overview(request: Request, service: Svc, db: Tallied, section: Words = "") -> Response:
+    labs = service.labs
+    return _page(
         request,
-        "dashboard.html",
-        problem,
-        "/dashboard",
-        book=gradebook.page(db, page, search.strip()),
-        labs=service.labs,
-        search=search,
-        name=name,
-        faults=faults.summary(db),
-        heavy=[lab for lab in service.labs.values() if lab.manifest.queue == "gpu"],
-        requiring_gpu=labs.requiring_gpu(db),
-        gpu_ready=gpu_ready,
+        service,
+        db,
+        "overview",
+        labs,
+        section,
+        outcomes=outcomes.by_lab(db, labs, section),
+        rules=rules.of_labs(db, labs),
+        reteach=findings.to_reteach(db, labs, section),
+        stuck=attention.count_stuck(db, labs, section),
+        not_started=attention.count_not_started(db, labs, section),
+        active=activity.count_active(db, section),
+        active_days=activity.ACTIVE_DAYS,
+        days=activity.by_day(db, course.get(db).time_zone, section),
+        latest=activity.latest(db, section),
+        faults=faults.count(db),
+        is_grading=all(service.health().values()),
+        course_faults=service.course_faults,
     )
 
 
-def _link_page(request: Request, service: Service, db: Session, user: User) -> Response:
-    settings = service.settings
-    link = credentials.issue_link(db, settings, user, settings.public_url or str(request.base_url))
-    values = {"user": user, "link": link, "days": f"{settings.link_days:g}"}
-    return pages.render(request, "link.html", None, f"/dashboard/users/{user.id}", **values)
+@router.get("/live")
+def live(service: Svc, db: Db, language: Lang, section: Words = "") -> Response:
+    """The overview's latest submissions, which `staff.js` asks for again and again."""
+    values = {"latest": activity.latest(db, section), "labs": service.labs, "zone": course.get(db).time_zone}
+    return HTMLResponse(pages.fragment(language, "dashboard/live.html", **values, now=now()))
+
+
+@router.get("/labs/{lab}")
+def lab_page(request: Request, service: Svc, db: Tallied, lab: ThisLab, section: Words = "") -> Response:
+    alone = {lab.id: lab}
+    return _page(
+        request,
+        service,
+        db,
+        "lab",
+        service.labs,
+        section,
+        lab=lab,
+        rule=rules.of_labs(db, alone)[lab.id],
+        outcome=outcomes.by_lab(db, alone, section)[lab.id],
+        not_started=attention.count_not_started(db, alone, section),
+        effort=outcomes.effort(db, lab, section),
+        rates=outcomes.check_rates(db, lab, section),
+        mistakes=findings.commonest(db, alone, "mistake", section),
+        unnamed=findings.commonest(db, alone, "unnamed", section),
+    )
+
+
+@router.get("/labs/{lab}/examples")
+def examples(
+    request: Request,
+    service: Svc,
+    db: Tallied,
+    lab: ThisLab,
+    kind: FindingKind = "unnamed",
+    key: str = "",
+    section: Words = "",
+    page: PageNumber = 1,
+) -> Response:
+    failure = findings.one(db, lab, kind, key, section)
+    affected = findings.affected(db, failure, section, page)
+    shown = findings.examples(db, [finding for _, finding in affected.rows[:EXAMPLES]])
+    values = {"lab": lab, "failure": failure, "affected": affected, "examples": shown, "excerpt": excerpt}
+    return _page(request, service, db, "examples", service.labs, section, **values)
+
+
+@router.get("/attention")
+def needs_help(
+    request: Request,
+    service: Svc,
+    db: Tallied,
+    show: Literal["stuck", "not_started"] = "stuck",
+    lab: str = "",
+    section: Words = "",
+    page: PageNumber = 1,
+) -> Response:
+    labs = service.labs
+    chosen = [find_lab(labs, lab).id] if lab else labs
+    return _page(
+        request,
+        service,
+        db,
+        "attention",
+        labs,
+        section,
+        show=show,
+        lab=lab,
+        listed=(attention.stuck if show == "stuck" else attention.not_started)(db, chosen, section, page),
+        stuck=attention.count_stuck(db, chosen, section),
+        not_started=attention.count_not_started(db, chosen, section),
+        stuck_after=attention.STUCK_AFTER,
+    )
+
+
+@router.get("/gradebook")
+def gradebook_page(
+    request: Request,
+    service: Svc,
+    db: Tallied,
+    search: Words = "",
+    section: Words = "",
+    sort: Words = "id",
+    page: PageNumber = 1,
+) -> Response:
+    labs = service.labs
+    book = gradebook.page(db, rules.weights(db, labs), page, search, section, sort)
+    return _page(request, service, db, "gradebook", labs, section, book=book, search=search, sort=sort)
+
+
+def _page(
+    request: Request, service: Service, db: Session, name: str, labs: Mapping[str, Lab], section: str, **values: object
+) -> Response:
+    """`labs` are those that the page was worked out for, since the service's may change meanwhile."""
+    whom = {"section": section, "sections": cohort.sections(db), "learners": cohort.size(db, section)}
+    helpers = {"chapter_url": service.chapter_url, "points": grades.points, "now": now()}
+    return pages.staff(request, db, f"dashboard/{name}.html", labs=labs, **whom, **helpers, **values)

@@ -43,7 +43,7 @@ def desk(service: Svc, db: Db, credential: MaybeCredential, lab: ThisLab, langua
         values |= _standing(service, db, viewer, lab)
         comments.mark_read(db, viewer, values["remarks"])
         if history := values["history"]:
-            values |= _results(service, submissions.get(db, viewer, history[0].id), language)
+            values |= results_of(service, submissions.get(db, viewer, history[0].id), language)
     values |= {"viewer": viewer, "owner": _owner(credential), "lab": lab, "client_path": kits.CLIENT_PATH}
     return HTMLResponse(pages.fragment(language, "parts/desk.html", **values))
 
@@ -77,7 +77,7 @@ def compare(
 @router.get("/desk/submissions/{id}/events", response_class=EventSourceResponse)
 async def follow_grading(service: Svc, submission: ThisSubmission, language: Lang) -> AsyncIterator[ServerSentEvent]:
     """The API's events as HTML, after a `pending` event that lays out the checks to come."""
-    values = _results(service, submission, language)
+    values = results_of(service, submission, language)
     if submission.report is None:
         yield ServerSentEvent(event="pending", raw_data=pages.fragment(language, "parts/results.html", **values))
     async for event in submissions.follow(service, submission):
@@ -95,7 +95,7 @@ async def follow_grading(service: Svc, submission: ThisSubmission, language: Lan
 def submission_page(
     request: Request, service: Svc, db: Db, viewer: Viewer, submission: ThisSubmission, language: Lang
 ) -> Response:
-    values = _results(service, submission, language)
+    values = results_of(service, submission, language)
     report: Report = values["report"]
     marked = {report.line, *(check.line for check in report.checks)}
     remarks = [c for c in comments.for_user(db, submission.user, submission.lab) if c.submission_id == submission.id]
@@ -126,7 +126,7 @@ def _standing(service: Service, db: Session, viewer: User, lab: Lab, page: int =
     }
 
 
-def _results(service: Service, submission: Submission, language: Language) -> dict[str, Any]:
+def results_of(service: Service, submission: Submission, language: Language) -> dict[str, Any]:
     """What the results' templates need. A lab may have been taken out of the course since."""
     lab = service.labs.get(submission.lab)
     return {
