@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import os
-import re
 import signal
 import struct
 import subprocess
@@ -15,16 +14,15 @@ import numpy as np
 import torch
 
 from blocklab.engine.channel import Channel, Garbled
-from blocklab.engine.languages import c_build
+from blocklab.engine.languages import c_build, c_explain
 from blocklab.engine.languages.c_build import DRIVER, LIBRARY, SOURCE
 from blocklab.engine.process import LearnerProcess
-from blocklab.engine.program import Confinement, Program, first_line
+from blocklab.engine.program import Confinement, Program
 from blocklab.engine.protocol import Job, Load
 from blocklab.engine.values import Backend, Call, Failure, Missing, Reply, Returned, leaves
 from blocklab.text import lines, say
 
 _REQUEST, _REPLY, _ITEM = struct.Struct("=64s96s"), struct.Struct("=dqq"), struct.Struct("=di4i4x")
-_COMMENT_OR_STRING = re.compile(r'//.*|/\*.*?(?:\*/|$)|"(?:[^"\\]|\\.)*"')
 
 
 class CProgram(Program):
@@ -66,16 +64,14 @@ class CProgram(Program):
             load.files, load.command = c_build.headers(self.job.lab) | own, c_build.student_command(self.job.built)
         self.process.load(load)
         if self.process.receive()[0]:
-            self._last_words = self.process.printed(start=True)
-            raise self._compile_error(self._last_words)
+            raise self._compile_error(self.process.printed(start=True))
         self.compiled = True
         return None
 
     def _compile_error(self, printed: str) -> Failure:
-        error = re.search(rf"(?m)^(?:{SOURCE}:(\d{{1,6}}):\d+|.*?): (?:fatal )?error: (.*)", printed)
-        line = int(error[1]) if error and error[1] else None
-        advice = self.mistyped(line, lambda text: _COMMENT_OR_STRING.sub("", text))
-        return Failure(lines(say("compile-error", detail=error[2][:300] if error else printed[-300:]), advice), line)
+        self._last_words, error, advice, line = c_explain.compile_error(printed, self.job.source)
+        mistyped = self.mistyped(line, lambda text: c_explain.COMMENT_OR_STRING.sub("", text))
+        return Failure(lines(error, mistyped or advice), line)
 
     def _call(self, call: Call) -> Reply:
         reply, grown = _exchange(self.process, call, call.path[0])
@@ -85,18 +81,7 @@ class CProgram(Program):
         return reply
 
     def _read_crash(self, printed: str) -> tuple[str, Failure | None]:
-        if undefined := re.search(r"(?m)^(\S+): runtime error: (.*)", printed):
-            line = first_line(f"{SOURCE}:", undefined[1])
-            return printed, Failure(say("undefined", detail=undefined[2][:300]), line, True, "undefined-behaviour")
-        report = re.search(r"==\d+==ERROR: AddressSanitizer: (?:attempting )?([\w-]{1,60})", printed)
-        if not report:
-            return printed, None
-        kind, text = report[1], printed[report.start() :].partition("Shadow bytes around")[0]
-        # Frames inside the driver and the C library would only bury the learner's own.
-        shown = re.sub(rf"(?m)^ +#\d+ (?!.*{SOURCE}).*\n", "", text)
-        explanation = say.entries.get(f"sanitizer-{kind}") or say("sanitizer", kind=kind)
-        before = re.sub(r"(?m)^(=+|AddressSanitizer:DEADLYSIGNAL)\n", "", printed[: report.start()])
-        return before + shown, Failure(explanation, first_line(f"{SOURCE}:", text), True, kind)
+        return c_explain.crash(printed)
 
 
 def _exchange(channel: Channel | LearnerProcess, call: Call, symbol: str) -> tuple[Reply, int]:
