@@ -70,12 +70,14 @@ def open_link(request: Request, db: Db, credential: MaybeCredential, secret: str
 
 
 @router.post("/sign-in/{secret}", dependencies=IN_LINE)
-def use_link(request: Request, service: Svc, db: Db, credential: MaybeCredential, secret: str) -> Response:
+def use_link(
+    request: Request, service: Svc, db: Db, credential: MaybeCredential, secret: str, next: str = ""
+) -> Response:
     if (link := joining.enter(db, secret, credential)) is None:
         return _link_spent(request, db, credential)
     language = request_language(request)
     needs_password = link.label and not link.user.password_hash
-    target = pages.url(language, "/account") if needs_password else f"/{language}/"
+    target = pages.url(language, "/account") if needs_password else pages.local_path(next or f"/{language}/")
     return _start_session(request, db, service.settings, link.user, target)
 
 
