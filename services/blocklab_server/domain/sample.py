@@ -63,7 +63,7 @@ def people(count: int, start: datetime) -> list[Columns]:
 
 def timetable(labs: Sequence[Lab], taught: int, today: datetime) -> dict[str, Rule]:
     """Deadlines by which the class is now at work on lab number `taught`. Every lab is open, for a visitor to try."""
-    latest = today.replace(hour=23, minute=59, second=0, microsecond=0) + timedelta(days=3)
+    latest = today.replace(hour=23, minute=59, second=0, microsecond=0) + timedelta(days=1)
     return {lab.id: Rule(due_at=latest + (n - taught) * LAB_EVERY, late_penalty=10) for n, lab in enumerate(labs, 1)}
 
 
@@ -100,30 +100,30 @@ def received(attempt: Attempt, seconds: float) -> Columns:
 def term(
     taught: Sequence[tuple[Answers, datetime]], learners: int, until: datetime, chance: random.Random, tries: float = 3
 ) -> Iterator[Attempt]:
-    """Work on labs with these deadlines. An ordinary learner needs about `tries` attempts at an ordinary lab."""
-    hardness = [chance.uniform(0.7, 1.4) for _ in taught]
+    """Work on labs with these deadlines. An ordinary learner needs about `tries` attempts at the first, and more later."""
+    hardness = [chance.uniform(0.7, 1.3) + number / len(taught) for number in range(len(taught))]
     for learner in range(1, int(0.96 * learners) + 1):
         keenness, slowness = chance.betavariate(4, 2), chance.lognormvariate(0, 0.45)
         for (sent, due_at), hard in zip(taught, hardness, strict=True):
             if chance.random() > 0.85 + keenness / 5:
                 continue
-            at = due_at - LAB_LASTS * (keenness * chance.triangular(-0.15, 1.3, 0.6))
-            for source in _attempts(sent, 1 / (tries * hard * slowness), chance):
+            at = due_at - LAB_LASTS * (keenness * chance.triangular(-0.45, 1.5, 0.55))
+            for source in _attempts(sent, 1 / (tries * hard * slowness), tries * chance.uniform(1, 5), chance):
                 if at > until:
                     break
                 yield Attempt(learner, sent.lab.id, source, at)
                 at += timedelta(minutes=2 + chance.expovariate(1 / (600 if chance.random() < 0.1 else 12)))
 
 
-def _attempts(sent: Answers, solving: float, chance: random.Random) -> Iterator[str]:
+def _attempts(sent: Answers, solving: float, patience: float, chance: random.Random) -> Iterator[str]:
     """Wrong answers, often the same one again, until the right one or until the learner gives up."""
     wrong = sent.mistaken + sent.muddled
     weights = [1 / rank for rank in range(1, len(sent.mistaken) + 1)] + [0.15] * len(sent.muddled)
     source = ""
-    while chance.random() > solving:
-        if not source or chance.random() > 0.35:
+    for _ in range(round(patience)):
+        if chance.random() < solving:
+            yield sent.lab.solution
+            return
+        if not source or chance.random() > 0.5:
             source = chance.choices(wrong, weights)[0]
         yield source
-        if chance.random() < solving / 9:
-            return
-    yield sent.lab.solution
