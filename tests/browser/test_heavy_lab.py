@@ -1,14 +1,12 @@
 """A heavy lab in a course of 14, with no GPU: waiting, results with a curve, the leaderboard and the dashboard."""
 
+from browsing import PHONE, hand_in, watched_page
 from classroom import write_course
 from playwright.sync_api import expect
 from sandboxes import OTHER, SOLUTION
 from serving import serving
-from test_journey import hand_in, watched_page
 
 from blocklab_server.messages import say
-
-PHONE = {"width": 360, "height": 740}
 
 
 def test_a_heavy_job_waits_for_the_gpu_until_a_cpu_is_allowed(browser, tmp_path):

@@ -1,131 +1,198 @@
-"""From `make run` and the link that it prints, through a chapter and its lab, to the dashboard, in a real browser."""
+"""From `make run` through a chapter and its lab to full marks, in a real browser and in both languages."""
 
+import re
 import shlex
-from contextlib import contextmanager
 
 import pytest
+from browsing import LOCALES, PHONE, assert_accessible, code_in, editor, hand_in, watched_page, write
 from playwright.sync_api import expect
+from school import LAB, LABS, Relay, school_of
 from serving import serving, still_running
 
-from blocklab.catalog import load_labs
 from blocklab_server.messages import say
 
-LABS = load_labs()
-MISTAKES = {"residual-stream": "replaces_state", "c-block": "unbiased_variance"}
-LOCALES = {"en": "en-GB", "zh": "zh-CN"}
-
-expect.set_options(timeout=60_000)
+both_languages = pytest.mark.parametrize("language", LOCALES)
 
 
 def make_run(arguments):
     return ["make", "run", f"ARGS={shlex.join(arguments)}"]
 
 
-@contextmanager
-def watched_page(browser, server, refusals=0, **options):
-    """A page that must ask no other host for anything, and log no error but the browser's own note of a refusal."""
-    with browser.new_context(base_url=server.url, **options) as context:
-        requests, errors = [], []
-        context.on("request", lambda request: requests.append(request.url))
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and errors.append((message.text, message.location)))
-        page.on("pageerror", errors.append)
-        yield page
-        assert [url for url in requests if not url.startswith((f"{server.url}/", "data:"))] == []
-        assert len(errors) == refusals, errors
-
-
-def hand_in(page, filename, source):
-    page.locator("#lab-desk input[type=file]").set_input_files(
-        {"name": filename, "mimeType": "text/plain", "buffer": source.encode()}
-    )
-
-
-def study(page, lab, language):
-    page.locator(f".md-nav--primary a[href*='{lab.manifest.chapter:02}-'][href*='chapters/']").first.click()
-    page.wait_for_url(f"/{language}/chapters/{lab.manifest.chapter:02}-*/")
-    page.locator(f"article a[href$='labs/{lab.id}/']").first.click()
-    with page.expect_download() as download:
-        page.get_by_role("link", name=say("download_starter", name=lab.filename)[language]).click()
-    assert download.value.path().read_text("utf-8") == lab.starter
-
-    mistake = lab.mistakes[MISTAKES[lab.id]]
-    hand_in(page, lab.filename, mistake.apply(lab.solution))
-    named = page.locator(f"[data-status=graded] [data-mistake={MISTAKES[lab.id]}]").first
-    expect(named).to_contain_text(mistake.text[language])
-    named.get_by_role("link").click()
-    expect(page.locator(f"article [id='{mistake.section}']")).to_be_in_viewport()
-    page.go_back()
-    expect(named).to_be_visible()  # the desk opens on the latest result
-
-    hand_in(page, lab.filename, lab.solution)
-    expect(page.locator(".bl-summary")).to_contain_text(say("full_marks")[language])
-    expect(page.locator(".bl-check.bl-passed")).to_have_count(len(lab.checks))
-    expect(page.locator(".bl-history tbody tr")).to_have_count(2)
-
-
-def review(page, lab, language):
-    page.locator("#account-links").get_by_role("link", name=say("dashboard")[language]).click()
-    cell = page.locator(f"td[data-lab={lab.id}] a")
-    expect(cell).to_have_text(f"{lab.max_score} / {lab.max_score} {say('attempts', count=2)[language]}")
-    cell.click()
-    expect(page.locator(".bl-history .bl-score").first).to_have_text(f"{lab.max_score} / {lab.max_score}")
-    page.locator(".bl-history a").nth(1).click()
-    mistake = lab.mistakes[MISTAKES[lab.id]]
-    expect(page.locator(".bl-mistake").first).to_contain_text(mistake.text[language])
-    expect(page.locator(".listing")).to_contain_text(mistake.edits[0][1])
-
-    page.locator("#language-switch").click()
-    expect(page.locator(".bl-mistake").first).to_contain_text(mistake.text["zh" if language == "en" else "en"])
-    page.go_back()
-
-
-@pytest.mark.parametrize("language", LOCALES)
-def test_from_make_run_to_the_dashboard(browser, tmp_path, language):
-    with serving(tmp_path / "data", command=make_run) as server:
-        with watched_page(browser, server, locale=LOCALES[language]) as page:
-            page.goto(server.link)
-            expect(page).to_have_url(f"/{language}/")
-            for lab_id in MISTAKES:
-                study(page, LABS[lab_id], language)
-                review(page, LABS[lab_id], language)
-                page.get_by_role("link", name="Blocklab").click()
+@pytest.fixture(scope="module")
+def school(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("journey") / "data", command=make_run) as server:
+        with school_of(server) as school:
+            yield school
         assert still_running(server.stop()) == []
         assert "Traceback" not in server.output
 
 
-def test_a_learner_on_a_phone_signs_in_from_the_lab_and_drops_a_file(browser, tmp_path):
-    lab = LABS["residual-stream"]
-    phone = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
-    with serving(tmp_path / "data") as server, watched_page(browser, server, refusals=1, **phone) as page:
-        page.goto(server.add_user("learner-1").link)
-        expect(page).to_have_url("/en/")
-        page.get_by_role("link", name="Account").click()
-        expect(page.locator("html")).to_have_attribute("data-md-color-scheme", "slate")
+def button(page, key, language):
+    return page.get_by_role("button", name=say(key)[language], exact=True)
+
+
+def expect_full_marks(page, language, submissions):
+    expect(page.locator(".bl-summary")).to_contain_text(say("full_marks")[language])
+    expect(page.locator(".bl-history tr")).to_have_count(submissions)
+
+
+def test_the_printed_link_leads_to_a_c_lab_and_the_dashboard(browser, school):
+    lab = LABS["c-block"]
+    mistake = lab.mistakes["unbiased_variance"]
+    with watched_page(browser, school, locale="zh-CN") as page:
+        page.goto(school.server.link)
+        expect(page).to_have_url("/zh/")
+        page.locator(f"article a[href$='labs/{lab.id}/']").click()
+        with page.expect_download() as download:
+            page.get_by_role("link", name=say("download_starter", name=lab.filename).zh).click()
+        assert download.value.path().read_text("utf-8") == lab.starter == code_in(page)
+        expect(editor(page).locator(".tok-typeName").first).to_be_attached()  # read as C
+
+        hand_in(page, lab.filename, mistake.apply(lab.solution))
+        expect(page.locator("[data-status=graded] .bl-mistake").first).to_contain_text(mistake.zh)
+        expect(page.locator(".cm-lintRange").first).to_be_visible()
+        page.locator(".bl-history a").click()
+        expect(page.locator(".listing")).to_contain_text(mistake.edits[0][1])
+        page.locator("#language-switch").click()
+        expect(page.locator(".bl-mistake").first).to_contain_text(mistake.en)
+        assert_accessible(page)
+        page.locator("#account-links").get_by_role("link", name="Dashboard").click()
+        expect(page).to_have_url("/dashboard?lang=en")
+
+
+@both_languages
+def test_a_mistake_is_named_mended_and_kept_in_the_history(browser, school, language):
+    mistake = LAB.mistakes["replaces_state"]
+    wrong = mistake.apply(LAB.solution) + "print('<b>hello</b>')\n"
+    with watched_page(browser, school, locale=LOCALES[language]) as page:
+        school.sign_in(page)
+        fetched = []
+        page.on("request", lambda request: fetched.append(request.url))
+        page.goto(f"/{language}/chapters/05-residual-stream/")
+        expect(page.locator(".md-nav--primary [data-mark=next]")).to_have_count(1)
+        assert not any("codemirror" in url for url in fetched)
+        page.locator(f"article a[href$='labs/{LAB.id}/']").first.click()
+        assert code_in(page) == LAB.starter
+        task, desk = page.locator("h1").bounding_box(), page.locator("#desk-editor").bounding_box()
+        assert task["x"] + task["width"] <= desk["x"]
+
+        write(page, wrong)
+        page.keyboard.press("Control+Enter")
+        named = page.locator("[data-status=graded] [data-mistake=replaces_state]").first
+        expect(named).to_contain_text(mistake.text[language])
+        expect(named).to_be_in_viewport()
+        expect(page.locator(".bl-picture svg rect").first).to_be_attached()
+        expect(page.locator(".bl-output").first).to_contain_text("<b>hello</b>")
+        expect(page.locator(".cm-line:has(.cm-lintRange)").first).to_contain_text("def residual_update")
+        assert_accessible(page)
+        named.get_by_role("link").click()
+        expect(page.locator(f"article [id='{mistake.section}']")).to_be_in_viewport()
         page.go_back()
-        page.locator("[data-md-component=palette] label:visible").click()
-        page.get_by_role("link", name="Account").click()
-        expect(page.locator("html")).to_have_attribute("data-md-color-scheme", "default")  # as chosen in the course
-        page.get_by_label("New password").fill("a long enough pass-phrase")
+        expect(named).to_be_visible()  # the desk opens on the latest result
+
+        page.locator(".cm-line", has_text="return branch_update").click()
+        page.keyboard.press("End")
+        page.keyboard.type(" + hidden_states")
+        mended = wrong.replace("return branch_update", "return branch_update + hidden_states")
+        page.reload()
+        assert code_in(page) == mended
+        button(page, "desk_submit", language).click()
+        expect_full_marks(page, language, submissions=2)
+        expect(page.locator(".cm-lintRange")).to_have_count(0)
+        expect(page.locator("#desk-terms")).to_contain_text(f"{LAB.max_score} / {LAB.max_score}")
+        expect(page.locator(".md-nav--primary a:has([data-mark=done])")).to_contain_text(LAB.manifest.title[language])
+
+        button(page, "desk_compare", language).first.click()
+        expect(page.locator("dialog .bl-removed td:last-child")).to_have_text(["return branch_update"])
+        expect(page.locator("dialog .bl-added td:last-child")).to_have_text(["return branch_update + hidden_states"])
+        assert_accessible(page)
+        page.keyboard.press("Escape")
+        button(page, "desk_restore", language).nth(1).click()
+        expect(page.locator("#desk-kept")).to_be_visible()
+        assert code_in(page) == wrong
+
+        page.locator("#account-links").get_by_role("link", name=say("progress")[language]).click()
+        expect(page.locator("li:has([data-mark=done])")).to_have_attribute("data-lab", LAB.id)
+        assert_accessible(page)
+
+
+def tab_to(page, target, key="Tab"):
+    target.wait_for()
+    for _ in range(100):
+        if target.evaluate("element => element === document.activeElement"):
+            return
+        page.keyboard.press(key)
+    pytest.fail(f"{key} never reaches {target}")
+
+
+@both_languages
+def test_the_loop_by_keyboard_alone_on_a_phone_in_the_dark(browser, school, language):
+    with watched_page(browser, school, viewport=PHONE, color_scheme="dark") as page:
+        school.sign_in(page)
+        page.goto(f"/{language}/labs/{LAB.id}/")
+        editor(page).wait_for()
+        title = page.locator(".md-header__topic .md-ellipsis").first
+        assert title.evaluate("element => element.scrollWidth <= element.clientWidth")
+        tab_to(page, page.locator(".page-links [href='#submit']"))
         page.keyboard.press("Enter")
-        expect(page.get_by_text("Your password is saved.")).to_be_visible()
-        page.get_by_role("button", name="Sign out").click()
+        expect(editor(page)).to_be_focused()
+        page.keyboard.press("ControlOrMeta+a")
+        page.keyboard.insert_text(LAB.solution.replace(".sqrt().item()", ".sqrt().itme()"))
+        page.keyboard.press("Control+Enter")
+        expect(page.locator("[data-status=graded] .bl-check.bl-failed").first).to_contain_text("itme")
+        assert_accessible(page)
 
-        page.goto(f"/en/labs/{lab.id}/")
-        page.get_by_role("link", name="Sign in to submit").click()
-        page.get_by_label("Name").fill("learner-1")
-        page.get_by_label("Password").fill("a long enough pass-phrase")
+        typed = code_in(page)
+        page.keyboard.press("Tab")
+        assert code_in(page) == typed + "    "
+        page.keyboard.press("Shift+Tab")
+        page.keyboard.press("Control+Home")
+        page.keyboard.press("Enter")  # the faulty line moves down
+        page.keyboard.press("Escape")
+        tab_to(page, page.locator("#results a[data-line]").first)
         page.keyboard.press("Enter")
-        expect(page.locator("label.bl-drop")).to_be_in_viewport()
+        expect(page.locator(".cm-line:has(.cm-lintRange)")).to_be_in_viewport()
+        for _ in "me()":
+            page.keyboard.press("Backspace")
+        page.keyboard.type("em()")
+        page.keyboard.press("Meta+Enter")
+        expect_full_marks(page, language, submissions=2)
 
-        hand_in(page, "report.pdf", "%PDF-1.7")
-        expect(page.locator("#desk-problem")).to_contain_text("PDF")
+        page.keyboard.press("Escape")
+        tab_to(page, button(page, "desk_compare", language).first)
+        page.keyboard.press("Enter")
+        expect(page.locator("dialog .bl-removed")).to_contain_text("itme")
+        page.keyboard.press("Escape")
+        tab_to(page, page.locator(".page-links [href='#submit']"), "Shift+Tab")  # straight through the editor
+        assert code_in(page) == "\n" + LAB.solution
 
-        # The last function never returns, so the earlier checks tick in while the later ones wait.
-        endless = lab.solution.replace("    states = [x]\n", "    while True: pass\n")
-        script = "text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.py')); return d; }"
-        page.dispatch_event(".bl-drop", "drop", {"dataTransfer": page.evaluate_handle(script, endless)})
+
+@both_languages
+def test_a_dropped_connection_costs_no_attempt_and_no_result(browser, school, language):
+    # The last function stalls once, so the earlier checks tick in while the later ones wait.
+    stalling = "import time\npauses = [2]\n" + LAB.solution.replace(
+        "    states = [x]\n", "    time.sleep(pauses.pop() if pauses else 0)\n    states = [x]\n"
+    )
+    with Relay(school.url) as network, watched_page(browser, network, refusals=None) as page:
+        school.sign_in(page)
+        page.goto(f"/{language}/labs/{LAB.id}/")
+        notice = page.get_by_text(say("desk_reconnecting")[language])
+
+        write(page, stalling)
+        page.keyboard.press("Control+Enter")
         expect(page.locator("[aria-busy] .bl-check.bl-passed").first).to_be_visible()
-        expect(page.locator("#desk-problem")).to_be_hidden()
-        expect(page.locator("[data-status=graded] .bl-check.bl-failed").first).to_contain_text("while True: pass")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        page.keyboard.press("Control+Enter")  # impatience
+        network.down = True
+        expect(notice).to_be_visible()
+        network.down = False
+        expect_full_marks(page, language, submissions=1)
+        expect(notice).to_be_hidden()
+
+        network.loses_receipts = True
+        write(page, LAB.starter)
+        page.keyboard.press("Control+Enter")
+        expect(notice).to_be_visible()
+        network.loses_receipts = False
+        expect(page.locator(".bl-summary")).to_contain_text(re.compile(rf"^\s*0 / {LAB.max_score}"))
+        expect(page.locator(".bl-history .bl-failed")).to_have_count(1)
+        expect(page.locator(".bl-history tr")).to_have_count(2)

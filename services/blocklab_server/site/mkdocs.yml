@@ -32,7 +32,7 @@ extra:
   generator: false
 
 extra_css: [assets/course.css, /static/desk.css]
-extra_javascript: [assets/language.js, { path: /static/desk.js, type: module }]
+extra_javascript: [assets/access.js, assets/language.js, { path: /static/desk.js, type: module }]
 
 plugins:
   search:

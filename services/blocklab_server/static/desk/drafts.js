@@ -52,10 +52,12 @@ export class Drafts {
     return read(`${this.#key}:kept`) ?? [];
   }
 
+  // False if there was nothing worth keeping.
   keep(text, why, at = Date.now()) {
-    if (!text?.trim() || text === this.#starter) return;
+    if (!text?.trim() || text === this.#starter) return false;
     const others = this.kept.filter((draft) => draft.text !== text);
     write(`${this.#key}:kept`, [{ text, why, at }, ...others].slice(0, KEPT));
+    return true;
   }
 
   get hasWork() {

@@ -23,6 +23,7 @@ export class Editor {
         cm.keymap.of([
           { key: "Escape", run: letTabLeave },
           { key: "Mod-Enter", run: () => true }, // the page submits
+          { key: "Mod-s", run: () => true }, // it is saved already, and the browser would offer to save the page
           cm.indentWithTab,
           ...cm.defaultKeymap,
           ...cm.historyKeymap,

@@ -13,8 +13,7 @@ const words = $("#desk-words").dataset;
 const { owner, starter, filename } = desk.dataset;
 const { editor, replace } = openWork(lab, desk.dataset);
 const pane = $(".bl-pane");
-let sending = false;
-let sentText;
+let sentText, sentAt;
 
 function tell(text, { signIn = false } = {}) {
   const problem = $("#desk-problem");
@@ -29,7 +28,6 @@ function tellTrouble({ status, message }) {
   else tell(status ? message : words.offline);
 }
 
-const announce = (text) => ($("#desk-status").textContent = text);
 const faultOf = (link) => ({ ...link.dataset, line: Number(link.dataset.line) });
 
 function showFaults() {
@@ -38,7 +36,8 @@ function showFaults() {
   // Beside the task, the results scroll by themselves, and a failure may lie below several passes.
   const first = $("#results :is(.bl-note.bl-failed, .bl-check.bl-failed)");
   const covered = $("#results .bl-state")?.offsetHeight;
-  pane.scrollTop += first ? first.getBoundingClientRect().top - pane.getBoundingClientRect().top - covered : 0;
+  if (first) pane.scrollTop += first.getBoundingClientRect().top - pane.getBoundingClientRect().top - covered;
+  return first;
 }
 
 async function showStanding(query) {
@@ -48,13 +47,15 @@ async function showStanding(query) {
 }
 
 const grading = {
-  changed: () => announce($("#results .bl-state").textContent),
+  changed: () => ($("#desk-status").textContent = $("#results .bl-state").textContent),
   connected(connected) {
     $("#desk-reconnecting").hidden = connected;
     if (!connected) checkOwner();
   },
   finished() {
-    showFaults();
+    const first = showFaults();
+    // After a long wait, the learner may be reading something else.
+    if (Date.now() - sentAt < 5000) first?.scrollIntoView({ block: "nearest" });
     showStanding();
     dispatchEvent(new Event("blocklab:graded"));
   },
@@ -63,13 +64,14 @@ const grading = {
 // Resolves to the submission's id, if it was taken.
 async function submit(file) {
   if (!owner) return tellTrouble({ status: 401 });
-  if (sending) return;
-  sending = true;
+  if (desk.classList.contains("bl-sending")) return;
+  desk.classList.add("bl-sending");
   tell("");
   try {
     // Another tab may have signed someone else in, whose attempt this would be.
     if (await checkOwner({ signedOutToo: false })) return;
     const id = await send(lab, file, () => ($("#desk-reconnecting").hidden = false));
+    sentAt = Date.now();
     editor.mark([]);
     pane.scrollTop = 0;
     // On a narrow page the results lie below the editor, so room is made for them to appear in sight.
@@ -80,7 +82,7 @@ async function submit(file) {
   } catch (trouble) {
     tellTrouble(trouble);
   } finally {
-    sending = false;
+    desk.classList.remove("bl-sending");
     $("#desk-reconnecting").hidden = true;
   }
 }
@@ -133,13 +135,9 @@ async function checkOwner({ signedOutToo = true } = {}) {
 const actions = {
   submit: submitDraft,
   choose: () => $("#desk-file").click(),
-  reset() {
-    replace(starter, "reset");
-    announce(words.replaced);
-  },
+  reset: () => replace(starter, "reset"),
   async restore({ id }) {
     if (!(await restore(id, "restore"))) return;
-    announce(words.replaced);
     editor.view.focus();
     $("#desk-editor").scrollIntoView({ block: "nearest" });
   },

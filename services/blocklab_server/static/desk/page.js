@@ -19,10 +19,10 @@ export class Trouble extends Error {
   }
 }
 
-export async function ask(path, query, options) {
+export async function ask(path, query, { seconds = 15, ...options } = {}) {
   let response, text;
   try {
-    response = await fetch(url(path, query), options);
+    response = await fetch(url(path, query), { ...options, signal: AbortSignal.timeout(seconds * 1000) });
     text = await response.text();
   } catch {
     throw new Trouble();

@@ -15,7 +15,8 @@ export async function send(lab, file, retrying) {
   if (!unanswered || !same(unanswered.bytes, bytes)) unanswered = { bytes, key: newKey() };
   const body = new FormData();
   body.append("file", new Blob([bytes]), file.name);
-  const request = { method: "POST", body, headers: { "Idempotency-Key": unanswered.key } };
+  const seconds = 15 + Math.ceil(bytes.length / 20_000); // time for a large notebook on a poor line
+  const request = { method: "POST", body, seconds, headers: { "Idempotency-Key": unanswered.key } };
   for (let tries = 0; ; tries++) {
     try {
       const { id } = JSON.parse(await ask(`/api/labs/${lab}/submissions`, {}, request));

@@ -16,6 +16,7 @@ export function openWork(lab, { owner, language, starter, latest }) {
       typedHere = true;
       // Kept with this tab through signing in. It shows that the draft is this person's, on a computer that is shared.
       if (!owner && allSaved()) sessionStorage.setItem(`blocklab:typed:${lab}`, "1");
+      $("#desk-replaced").hidden = true;
       $("#desk-saved").hidden = !allSaved();
       $("#desk-unsaved").hidden = allSaved();
       if (clash) showKept();
@@ -24,8 +25,9 @@ export function openWork(lab, { owner, language, starter, latest }) {
 
   function replace(text, why) {
     if (text === editor.text) return;
-    drafts.keep(editor.text, why);
+    const kept = drafts.keep(editor.text, why);
     editor.text = text;
+    $("#desk-replaced").hidden = !kept;
     showKept();
   }
 
