@@ -29,10 +29,8 @@ def recognised(row: Sequence[str]) -> Columns:
     """The fields that this row would name if it were the header."""
     found = []
     for column, cell in enumerate(row):
-        # "学号（必填）" and "姓名 Name" are known by their first part.
-        if known := _KNOWN.get(_plain(cell)) or _KNOWN.get(
-            _plain(re.split(r"[(（/]|(?<=[一-鿿]) ?(?=[A-Z])", cell)[0])
-        ):
+        start = re.split(r"[(（/]|(?<=[一-鿿]) ?(?=[A-Z])", cell)[0]  # of "学号（必填）", or "姓名 Name"
+        if known := _KNOWN.get(_plain(cell)) or _KNOWN.get(_plain(start)):
             field, rank = known
             found.append((rank, column, "lms_id" if _plain(cell) == "id" and is_canvas(row) else field))
     return {field: column for _, column, field in sorted(found, reverse=True)}

@@ -120,13 +120,9 @@ def _read_row(reading: Reading, number: int, row: list[str], canvas: bool) -> No
     filled = [cell for cell in row if cell]
     if found == Person():
         return
-    # A footer, a total, or the test student that Canvas adds to every course.
-    is_remark = len(filled) == 1 and re.search(r"[:：]|^#|^\W+$|\s.*\d|\d.*\s", filled[0])
-    names = (cells["name"], cells["first_name"], cells["last_name"])  # someone may well be called Sum
-    is_label = _NOT_A_PERSON.fullmatch(filled[0]) and not (found.student_id and filled[0] in names)
     has_address = "@" in (found.email or "")
-    if (is_remark or is_label) and not has_address:
-        reading.notes.append(in_row(number, say("roster_not_a_person", text=filled[0])))
+    if not has_address and (label := _label(filled, cells, found)):
+        reading.notes.append(in_row(number, say("roster_not_a_person", text=label)))
         return
     if found.email and not has_address:  # Canvas's login is an address at some schools only
         if not canvas:
@@ -135,11 +131,20 @@ def _read_row(reading: Reading, number: int, row: list[str], canvas: bool) -> No
     if fault := fault_in(found):
         reading.faults.append(in_row(number, fault))
     elif not any(getattr(found, key) for key in KEYS):
-        reading.faults.append(in_row(number, say("roster_row_no_key", text=filled[0])))
+        reading.faults.append(in_row(number, say("roster_row_no_key", text=found.full_name or filled[0])))
     else:
         if "student_id" in reading.columns and not found.student_id:
             reading.notes.append(in_row(number, say("roster_row_no_id")))
         reading.people[number] = found
+
+
+def _label(filled: list[str], cells: Mapping[Field, str], found: Person) -> str | None:
+    """What a row says, if it is a footer, a total, or the test student that Canvas adds to every course."""
+    if len(filled) == 1 and re.search(r"[:：]|^#|^\W+$|\s.*\d|\d.*\s", filled[0]):
+        return filled[0]
+    names = {cells["name"], cells["first_name"], cells["last_name"]}
+    places = {filled[0]} - names if found.student_id else {filled[0], *names}  # a learner may well be called Sum
+    return min(filter(_NOT_A_PERSON.fullmatch, places), default=None)
 
 
 def _name(cells: Mapping[Field, str], canvas: bool) -> str:
@@ -147,7 +152,7 @@ def _name(cells: Mapping[Field, str], canvas: bool) -> str:
     if cells["name"] and not (first and last):
         if canvas and cells["name"].count(",") == 1:
             last, first = map(str.strip, cells["name"].split(","))
-        elif not (first or last) or first + last in cells["name"]:
+        elif not (first or last) or first + last in cells["name"].replace(",", " ").split():
             return cells["name"]
         else:  # "Name" beside "Surname" is the other half
             first, last = first or cells["name"], last or cells["name"]
