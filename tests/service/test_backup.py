@@ -10,14 +10,17 @@ from contextlib import ExitStack
 import pytest
 from classroom import Classroom, write_course
 from serving import BLOCKLAB, blocklab, environment
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, func, insert, select, text
+from terming import DUE, scoring, stored_grades, work
 
 from blocklab.report import Report
 from blocklab_server import backup, database
-from blocklab_server.domain import labs, users
+from blocklab_server.columns import to_json
+from blocklab_server.domain import comments, extensions, labs, overrides, regrades, rules, standings, users
+from blocklab_server.domain.grades import Rule
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
-from blocklab_server.models import Base, EarlierResult, LabVersion, Submission, User
+from blocklab_server.models import Base, EarlierResult, LabVersion, Submission, User, now
 from blocklab_server.service import Service
 from blocklab_server.settings import Settings
 
@@ -60,6 +63,15 @@ def fill(room):
     with room.service.db() as db:
         db.add(EarlierResult(submission_id=graded.id, lab_version="0", score=1, report=report))
         labs.set_require_gpu(db, room.service.labs["heavy"], True)
+        instructor, lab = users.locked_out_instructor(db), room.service.labs["heavy"]
+        rules.set_time_zone(db, instructor, "Asia/Shanghai")
+        rules.set_rules(db, instructor, {"heavy": Rule(due_at=DUE, late_penalty=12.5, attempt_limit=3)})
+        extensions.grant(db, instructor, learner, lab, now(), 1)
+        overrides.put(db, instructor, learner, lab, 1.25, ODD)
+        comments.add(db, instructor, learner, lab, ODD, graded.id)
+        regrades.start(room.service, instructor, lab, None)
+        room.result(learner, score=1, report=scoring(room.service.labs["plain"], 1))
+        standings.catch_up(db)
     return room
 
 
@@ -88,6 +100,63 @@ def test_everything_comes_back(new_room, source, target):
     assert contents(new) == contents(old)
     assert new.add().id == 3
     new.secret(new.add(), "token")
+
+
+def first_schema(room):
+    """A database as the first release left it, with a regrade half done."""
+    lab, at = room.service.labs["plain"], "2020-01-02 03:04:05.000000"
+    job = "'cpu', 1, 0, 0, :at, 0.1"
+    submission = (
+        "submissions (id, user_id, lab, lab_version, filename, seed, created_at, status, score, max_score, report, "
+        "source, job, job_version, queue, attempts, faults, interruptions, queued_at, seconds) VALUES "
+    )
+    values = {"at": at, "version": lab.version, "report": to_json(scoring(lab, 1)), "source": ODD.encode()}
+    graded = "'plain', :version, 'a.py', 7, :at, 'graded', 1, 2, :report, :source"
+    with database.changing_schema(room.service.settings) as connection:
+        database.upgrade(connection, "0001")
+        for row in [
+            "users (name, role, on_leaderboard, created_at) VALUES ('teacher', 'instructor', false, :at)",
+            "users (name, role, on_leaderboard, created_at) VALUES ('学生 1', 'learner', true, :at)",
+            "credentials (user_id, kind, digest, label, created_at, expires_at) VALUES (2, 'token', 'd', '', :at, :at)",
+            "lab_rules VALUES ('heavy', true)",
+            "lab_versions VALUES ('plain', :version, true, '{}')",
+            f"{submission}('a', 2, {graded}, 'regrade', :version, {job}), ('b', 1, {graded}, NULL, NULL, {job})",
+            "earlier_results (submission_id, lab_version, score, replaced_at, report) "
+            "VALUES ('a', '0', 1, :at, :report)",
+        ]:
+            connection.execute(text(f"INSERT INTO {row}"), values)
+    return room
+
+
+def cells(room):
+    """Every table as the backup reads it, whatever the schema."""
+    with database.snapshot(room.service.settings) as connection:
+        tables = backup._tables(connection)
+        return {
+            table.name: connection.execute(select(table).order_by(*table.primary_key)).mappings().all()
+            for table in tables
+        }
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_database_and_a_backup_of_the_first_schema_open_whole(new_room, kind):
+    old, restored = first_schema(new_room(kind)), [new_room(target) for target in KINDS]
+    before, data = cells(old), dump(old)
+    assert len(before) == 6 and all(before.values())
+    database.migrate(old.service.settings)
+    for room in restored:
+        restore(room, data)
+    for room in (old, *restored):
+        after = cells(room)
+        for table, rows in before.items():
+            assert [{name: row[name] for name in rows[0]} for row in after[table]] == rows
+        assert stored_grades(room) == {2: 50}
+        assert [(finding.kind, finding.key) for finding in contents(room)["findings"]] == [("unnamed", "second")]
+        with room.service.db() as db:
+            assert (rules.of_labs(db, ["heavy"]), labs.requiring_gpu(db)) == ({"heavy": Rule()}, {"heavy"})
+            assert all(user.joined_at for user in db.scalars(select(User))), "a class code could claim the account"
+        work(room.service, lambda _: 2)
+        assert stored_grades(room) == {2: 100}
 
 
 def test_the_id_of_a_deleted_row_is_not_given_out_again(new_room):
@@ -171,7 +240,7 @@ def test_memory_does_not_grow_with_the_database(new_room, kind, tmp_path):
     finally:
         tracemalloc.stop()
     with new.service.db() as db:
-        assert db.scalar(select(func.count(Submission.id))) == 1002
+        assert db.scalar(select(func.count(Submission.id))) == 1003
 
 
 def test_the_commands_write_a_private_file_and_read_a_pipe(new_room, tmp_path):
