@@ -1,7 +1,7 @@
 """Attention / 注意力
 
-Write the four functions. Each is scored by itself. Run `blocklab check` in this folder to try them.
-请实现下面四个函数，每个函数单独计分。在本文件夹中运行 `blocklab check` 即可自测。
+Write the four functions. Each is scored by itself.
+请实现下面四个函数，每个函数单独计分。
 
 Numbers are float32, in and out. Modify no argument, and do not cut the gradient.
 A mask is boolean, True where attending is allowed, and leaves every query at least one key.

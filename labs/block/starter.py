@@ -1,7 +1,7 @@
 """A block and a stack / 块与堆叠
 
-Write Block and Stack. The two branches are given. Run `blocklab check` in this folder to try your work.
-请实现 Block 和 Stack，两个分支已经给出。在本文件夹中运行 `blocklab check` 即可自测。
+Write Block and Stack. The two branches are given.
+请实现 Block 和 Stack，两个分支已经给出。
 
 The checks load weights by name, so use the attribute names in the docstrings. Modify no argument.
 检查程序按名字载入权重，所以请使用文档字符串中给出的属性名。不要修改任何参数。

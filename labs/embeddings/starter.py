@@ -1,7 +1,7 @@
 """Embeddings and positions / 嵌入与位置
 
-Write the four functions. Each is scored by itself. Run `blocklab check` in this folder to try them.
-请实现下面四个函数，每个函数单独计分。在本文件夹中运行 `blocklab check` 即可自测。
+Write the four functions. Each is scored by itself.
+请实现下面四个函数，每个函数单独计分。
 
 Positions count from 0. `...` is any number of leading axes, or none. Keep the dtype, modify no argument, and do not
 cut the gradient.

@@ -1,7 +1,7 @@
 """Encoder and decoder / 编码器与解码器
 
-Write the three functions and DecoderBlock. Each is scored by itself. Run `blocklab check` in this folder to try them.
-请实现三个函数和 DecoderBlock，每一项单独计分。在本文件夹中运行 `blocklab check` 即可自测。
+Write the three functions and DecoderBlock. Each is scored by itself.
+请实现三个函数和 DecoderBlock，每一项单独计分。
 
 Token ids are int64. A mask is boolean, and True where attending is allowed. Modify no argument.
 词元编号的类型是 int64。掩码是布尔张量，True 表示允许关注。不要修改任何参数。

@@ -1,7 +1,7 @@
 """Flash attention / 分块注意力
 
-Write the five functions. Run `blocklab check` in this folder to try them, with `--device cuda` if you have a GPU.
-请实现下面五个函数。在本文件夹中运行 `blocklab check` 即可自测；有 GPU 的话可以加上 `--device cuda`。
+Write the five functions.
+请实现下面五个函数。
 
 Keep the dtype and modify no argument. The arguments may be on a GPU, so make new tensors with `device=q.device`,
 or with `torch.zeros_like` and its relatives. No gradients are needed.

@@ -1,9 +1,8 @@
 """A whole GPT / 完整的 GPT
 
-Write the seven functions. Each is scored by itself. Run `blocklab check` in this folder to try them, and then
-`python run_gpt2.py` to run them on the real GPT-2.
-请实现下面七个函数，每个函数单独计分。在本文件夹中运行 `blocklab check` 自测，
-通过后运行 `python run_gpt2.py`，让它们驱动真正的 GPT-2。
+Write the seven functions. Each is scored by itself. When they pass, `python run_gpt2.py` in the kit runs them on the
+real GPT-2.
+请实现下面七个函数，每个函数单独计分。通过检查后，在实验包中运行 `python run_gpt2.py`，让它们驱动真正的 GPT-2。
 
 Keep the dtype, modify no argument, and let gradients through the first four. You may use F.layer_norm, F.gelu,
 F.scaled_dot_product_attention and torch.softmax, or your own from earlier labs.

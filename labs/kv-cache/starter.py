@@ -1,7 +1,7 @@
 """The KV cache / KV 缓存
 
-Write the four functions. Each is scored by itself. Run `blocklab check` in this folder to try them.
-请实现下面四个函数，每个函数单独计分。在本文件夹中运行 `blocklab check` 即可自测。
+Write the four functions. Each is scored by itself.
+请实现下面四个函数，每个函数单独计分。
 
 P tokens are in the cache, and T are new. H heads each have size E = D / H. Keep the dtype, modify no tensor that you
 are given, and keep nothing between calls. You may use any PyTorch function, and your own code from the `gpt` lab.

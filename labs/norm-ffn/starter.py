@@ -1,7 +1,7 @@
 """Normalisation and the FFN / 归一化与前馈网络
 
-Write the five functions. Each is scored by itself. Run `blocklab check` in this folder to try them.
-请实现下面五个函数，每个函数单独计分。在本文件夹中运行 `blocklab check` 即可自测。
+Write the five functions. Each is scored by itself.
+请实现下面五个函数，每个函数单独计分。
 
 Numbers are float32, in and out, and x may have any rank. Modify no argument, and do not cut the gradient.
 输入和输出的数值都是 float32，x 的维数不限。不要修改任何参数，也不要截断梯度。

@@ -1,7 +1,7 @@
 """Counting parameters / 计算参数量
 
-Run `blocklab check` in this folder to try your answer. Plain Python is enough.
-在本文件夹中运行 `blocklab check` 即可自测。只用 Python 本身就够了。
+Plain Python is enough.
+只用 Python 本身就够了。
 """
 
 

@@ -1,7 +1,7 @@
 """The residual stream / 残差流
 
-Write the four functions. Each is scored by itself. Run `blocklab check` in this folder to try them.
-请实现下面四个函数，每个函数单独计分。在本文件夹中运行 `blocklab check` 即可自测。
+Write the four functions. Each is scored by itself.
+请实现下面四个函数，每个函数单独计分。
 
 Tensors are floating point, of any rank and size. Keep the dtype, modify no argument, and do not cut the gradient.
 张量均为浮点类型，维数和大小不限。请保持 dtype 不变，不修改任何参数，也不要截断梯度。

@@ -1,9 +1,8 @@
 """What a sequence costs / 处理序列的代价
 
 Replace each `raise NotImplementedError` with your code. Each function is scored by itself, so start with the first
-and run `blocklab check` in this folder whenever you like.
-把每一处 `raise NotImplementedError` 换成你的代码。每个函数单独计分，不妨先写第一个，随时在本文件夹中运行
-`blocklab check` 自测。
+and try it whenever you like.
+把每一处 `raise NotImplementedError` 换成你的代码。每个函数单独计分，不妨先写第一个，随时检查。
 
 The first four need only Python, and every count is a Python int.
 前四个函数只用到 Python，所有计数都是 Python 的 int。

@@ -1,7 +1,7 @@
 """Training / 训练
 
-The model is given. Write the five functions below it. Run `blocklab check` in this folder to try them.
-模型已经给出，请实现它下面的五个函数。在本文件夹中运行 `blocklab check` 即可自测。
+The model is given. Write the five functions below it.
+模型已经给出，请实现它下面的五个函数。
 
 Keep the dtype and modify no argument. The arguments may be on a GPU, so make new tensors with `device=x.device`,
 or with `torch.zeros_like` and its relatives. Do not use `torch.optim` or `clip_grad_norm_`.
