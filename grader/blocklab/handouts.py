@@ -73,7 +73,7 @@ def _set_up(lab: Lab, language: Language, origin: Origin | None) -> str:
     return (
         f"try:\n    {load}\nexcept ImportError:\n    # {say('form-install')[language]}\n"
         f'    %pip install -q "{origin.package}"\n    {load}\n\n'
-        f'lab = open_lab({arguments}, server="{origin.address}")'
+        f'lab = open_lab({arguments}, server="{origin.address}", version="{lab.version}")'
     )
 
 

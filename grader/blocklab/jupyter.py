@@ -5,6 +5,7 @@ import contextlib
 import functools
 import getpass
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,24 +23,31 @@ __all__ = ["Desk", "open_lab"]
 _graders: dict[Device, Grader] = {}  # kept warm for as long as the kernel lives
 
 
-def open_lab(lab: str, lang: Language | None = None, server: str | None = None, course: str | Path = BUNDLED) -> "Desk":
-    """`server` is by default the last one logged in to, and `course` is a folder with the lab's checks."""
-    return Desk(lab, lang or locale_language(), server, Path(course))
+def open_lab(
+    lab: str,
+    lang: Language | None = None,
+    server: str | None = None,
+    version: str | None = None,
+    course: str | Path = BUNDLED,
+) -> "Desk":
+    """`server` is by default the last one logged in to, and `version` that of its lab. `course` holds the checks."""
+    return Desk(lab, lang or locale_language(), server, version, Path(course))
 
 
+@dataclass
 class Desk:
     """Each call shows its results in the cell, and leaves them in `report`, in the form that the HTTP API gives."""
 
-    def __init__(self, lab: str, language: Language, server: str | None, course: Path) -> None:
-        self.lab = lab
-        self.language = language
-        self.server = server
-        self.course = course
-        self.report: dict[str, Any] | None = None
+    lab: str
+    language: Language
+    server: str | None
+    version: str | None
+    course: Path
+    report: dict[str, Any] | None = field(default=None, repr=False)
 
     @property
     def source(self) -> str:
-        """What is graded: each function and class as it was last run, with the cells that it rests on."""
+        """What is graded: each function and class as it was last run, with the statements that it rests on."""
         from IPython.core.getipython import get_ipython
 
         if (shell := get_ipython()) is None:  # type: ignore[no-untyped-call]
@@ -48,11 +56,17 @@ class Desk:
             raise Trouble(say("nothing-run"))
         return source
 
-    def check(self, file: str | Path | None = None, *, seed: int | None = None, device: Device = "cpu") -> None:
+    def check(
+        self,
+        file: str | Path | None = None,
+        *,
+        seed: int | None = None,
+        device: Device = "cpu",
+        any_version: bool = False,
+    ) -> None:
         """Run the checks here, on the notebook's code or else on `file`. `seed` repeats an earlier report's inputs."""
         with self._showing() as view:
-            if (lab := self._labs.get(self.lab)) is None:
-                raise Trouble(say("checks-elsewhere", lab=self.lab))
+            lab = local.lab_to_check(self._labs, self.lab, None if any_version else self.version)
             source = read_submission(lab, *self._work(file), self._labs.values())
             if device not in _graders:
                 _graders[device] = local.grader_for(lab, device)

@@ -10,10 +10,21 @@ from blocklab.catalog import Lab
 from blocklab.client import Trouble, say
 from blocklab.client.view import View
 from blocklab.grading import Grader
+from blocklab.intake import find_lab
 from blocklab.prerequisites import pip_command
 from blocklab.report import Device, Report, new_seed
 from blocklab.sandbox.plain import Plain
 from blocklab.text import Language
+
+
+def lab_to_check(known: dict[str, Lab], id: str, version: str | None) -> Lab:
+    """`version` is the server's. A private course may have a lab of its own under a bundled lab's name."""
+    if id not in known and (version or not known):
+        raise Trouble(say("checks-elsewhere", lab=id))
+    lab = find_lab(known, id)
+    if version not in (None, lab.version):
+        raise Trouble(say("checks-differ", lab=id))
+    return lab
 
 
 def grader_for(lab: Lab, device: Device) -> Grader:

@@ -11,80 +11,102 @@ from typing import NamedTuple
 
 from blocklab.notebook import DEFINITIONS, parsed, plain_cells
 
+_SURE_TO_BIND = (*DEFINITIONS, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)
+_CHANGING_METHODS = {"append", "extend", "insert", "update", "add", "setdefault", "sort"}
 
-class _Cell(NamedTuple):
+
+class _Statement(NamedTuple):
+    text: str  # with the comments above it
     defines: set[str]  # functions and classes
     binds: set[str]  # those, and imports and variables
-    changes: set[str]  # as `Block.forward = ...`, `TABLE[0] = ...` and `TABLE.append(...)` do
+    changes: set[str]  # as `Block.forward = ...` and `TABLE.append(...)` do, and as an `if` or a loop may
     reads: set[str]  # as it runs
     mentions: set[str]  # within its functions, which look a name up when they are called
     always: bool
 
 
 def program(history: list[str]) -> str:
-    """The latest version of each function and class, with the cells that they rest on, in the order they were run.
+    """The latest version of each function and class, with the statements that they rest on, in the order they ran.
 
     Earlier drafts and experiments are left out: a training loop that was tried once must not run again in grading.
     """
-    # A cell that was run again unchanged counts where it was last run.
-    texts = list(reversed(dict.fromkeys(reversed(plain_cells(history)))))
-    cells = {number: cell for number, text in enumerate(texts) if (cell := _examine(text))}
-    kept: set[int] = set()
-    end = len(texts)
-    needed = [(name, end) for cell in cells.values() for name in cell.defines]
-    asked = set(needed)
-    found = [number for number, cell in cells.items() if cell.always] if needed else []
-    while needed or found:
-        if not found:
-            found += _sources(cells, *needed.pop())
-        elif (number := found.pop()) not in kept:
+    statements = [statement for cell in plain_cells(history) for statement in _statements(cell)]
+    end, kept = len(statements), set()
+    asked = {(name, end) for statement in statements for name in statement.defines}
+    found = [number for name, _ in asked for number in _sources(statements, name, end)]
+    found += [number for number, statement in enumerate(statements) if statement.always and asked]
+    while found:
+        if (number := found.pop()) not in kept:
             kept.add(number)
-            cell = cells[number]
-            names = {(name, number) for name in cell.reads} | {(name, end) for name in cell.mentions}
-            needed += names - asked
-            asked |= names
-    return "".join(texts[number].strip("\n") + "\n\n\n" for number in sorted(kept))[:-2]
+            statement = statements[number]
+            needs = {(name, number) for name in statement.reads} | {(name, end) for name in statement.mentions}
+            found += [source for need in needs - asked for source in _sources(statements, *need)]
+            asked |= needs
+    return "".join(statements[number].text for number in sorted(kept)).lstrip("\n")
 
 
-def _sources(cells: dict[int, _Cell], name: str, before: int) -> Iterator[int]:
-    """The cells that gave `name` the value that it had before that cell."""
-    for number, cell in reversed(cells.items()):
-        if number < before and name in cell.binds | cell.changes:
+def _sources(statements: list[_Statement], name: str, before: int) -> Iterator[int]:
+    """The statements that gave `name` the value that it had before that one."""
+    for number in reversed(range(before)):
+        if name in statements[number].binds:
             yield number
-            if name in cell.binds:
-                return
+            return
+        if name in statements[number].changes:
+            yield number
 
 
-def _examine(text: str) -> _Cell | None:
-    """None for a cell that is not valid Python: the kernel ran none of it."""
-    if not (statements := parsed(text)):
-        return None
+def _statements(cell: str) -> list[_Statement]:
+    """Empty for a cell that is not valid Python: the kernel ran none of it."""
+    lines, groups, end = f"{cell}\n".split("\n"), list[tuple[int, list[ast.stmt]]](), 0
+    for node in parsed(cell) or []:
+        if node.lineno > end:  # those that share a line stay together
+            groups.append((end, []))
+        groups[-1][1].append(node)
+        end = node.end_lineno or node.lineno
     try:
-        with warnings.catch_warnings(action="ignore"):
-            table = symtable.symtable(text, "cell", "exec")
+        return [
+            _examine(("" if start else "\n\n") + "\n".join(lines[start : nodes[-1].end_lineno]) + "\n", nodes)
+            for start, nodes in groups
+        ]
     except (SyntaxError, RecursionError):
-        return None
-    defines = {node.name for node in statements if isinstance(node, DEFINITIONS)}
-    binds = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
+        return []
+
+
+def _examine(text: str, nodes: list[ast.stmt]) -> _Statement:
+    with warnings.catch_warnings(action="ignore"):
+        table = symtable.symtable(text, "cell", "exec")
+    bound = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
     reads = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_referenced()}
-    changes, always = set(), False
-    for node in statements:
-        match node:
-            case ast.AugAssign(target=target) | ast.Assign(targets=[ast.Attribute() | ast.Subscript() as target]):
-                changes.add(_root(target))
-            case ast.Expr(ast.Call(ast.Attribute(target, "append" | "extend" | "update" | "add"))):
-                changes.add(_root(target))
-            case ast.ImportFrom(module="__future__") | ast.ImportFrom(names=[ast.alias("*")]):
-                always = True
-    # What a cell defines or imports and then uses is its own.
-    own = defines | {symbol.get_name() for symbol in table.get_symbols() if symbol.is_imported()}
-    return _Cell(defines, binds, changes, (reads | changes) - own, set(_globals(table)), always)
+    parts = (part for node in nodes if not isinstance(node, DEFINITIONS) for part in ast.walk(node))
+    changed = set(filter(None, map(_changed, parts)))
+    sure = all(isinstance(node, _SURE_TO_BIND) for node in nodes)
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    # `import torch.nn` binds torch, but does not take the place of `import torch.optim`.
+    sure &= not any("." in (a.asname or a.name) for node in nodes if isinstance(node, ast.Import) for a in node.names)
+    return _Statement(
+        text,
+        defines={node.name for node in nodes if isinstance(node, DEFINITIONS)},
+        binds=bound if sure else set(),
+        changes=bound | changed,
+        reads=reads | changed,
+        mentions=set(_globals(table)),
+        always=any(node.module == "__future__" or node.names[0].name == "*" for node in imports),
+    )
 
 
-def _root(node: ast.expr) -> str:
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return node.id if isinstance(node, ast.Name) else ""
+def _changed(node: ast.AST) -> str:
+    """The variable that this changes in place, if it does."""
+    match node:
+        case ast.AugAssign(target) | ast.Attribute(target, ctx=ast.Store()) | ast.Subscript(target, ctx=ast.Store()):
+            pass
+        case ast.Expr(ast.Call(ast.Attribute(target, method))) if method in _CHANGING_METHODS or method.endswith("_"):
+            pass
+        case _:
+            return ""
+    root: ast.expr = target
+    while isinstance(root, ast.Attribute | ast.Subscript):
+        root = root.value
+    return root.id if isinstance(root, ast.Name) else ""
 
 
 def _globals(table: symtable.SymbolTable) -> Iterator[str]:

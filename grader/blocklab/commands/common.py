@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from blocklab.kit import Kit
     from blocklab.terminal import TerminalView
 
-Course = Annotated[Path, typer.Option(exists=True, file_okay=False, show_default=False, help="The course's folder.")]
+Course = Annotated[
+    Path,
+    typer.Option(
+        envvar="BLOCKLAB_COURSE", exists=True, file_okay=False, show_default=False, help="The course's folder."
+    ),
+]
 Lang = Annotated[Language, typer.Option(default_factory=locale_language, help="By default, the locale's.")]
 Sandbox = Annotated[Kind, typer.Option(envvar="BLOCKLAB_SANDBOX")]
 Seed = Annotated[int | None, typer.Option(min=0, max=2**53, help="Repeat the inputs of an earlier report.")]

@@ -74,7 +74,7 @@ def start(
 def _kit(id: str, address: str | None, course: Path, lang: Language, view: "View") -> tuple[dict[str, bytes], bool]:
     """The kit's files, and whether the lab can be checked on this machine."""
     from blocklab.client import Trouble, logins, say
-    from blocklab.kit import kit_files, unzipped
+    from blocklab.kit import MARKER, kit_files, unzipped
 
     known = load_labs(course)
     # The server's copy comes first: a private course may have a lab of its own under a bundled lab's name.
@@ -83,7 +83,8 @@ def _kit(id: str, address: str | None, course: Path, lang: Language, view: "View
 
         try:
             with Server.visit(address, lang) as server:
-                return unzipped(server.kit(id)), id in known
+                files = unzipped(server.kit(id))
+            return files, id in known and known[id].version.encode() in files[MARKER]
         except Trouble as trouble:
             if address or id not in known:
                 raise
@@ -99,20 +100,17 @@ def check(
     watch: Annotated[bool, typer.Option("--watch", help="Check again each time the file is saved.")] = False,
     seed: Seed = None,
     as_json: Json = False,
+    any_version: Annotated[bool, typer.Option("--any-version", help="Even if the server's lab is another.")] = False,
     device: OnDevice = "cpu",
     course: Course = BUNDLED,
 ) -> None:
     """Run a lab's checks on your own file, with no server and no sandbox. Exits 0 on full marks."""
-    from blocklab.client import Trouble, local, say
+    from blocklab.client import local, say
 
     with showing(lang, as_json) as view:
         id, file, kit = locate(lab, file, "check")
         known = load_labs(course)
-        if id not in known and (kit or not known):
-            raise Trouble(say("checks-elsewhere", lab=id))
-        found = find_lab(known, id)
-        if kit and kit.version not in (None, found.version):
-            view.note(say("kit-other-version")[lang])
+        found = local.lab_to_check(known, id, kit.version if kit and not any_version else None)
         if not (watch and file.is_file()):
             source = read(found, file, known)
             with local.grader_for(found, device) as grader:
