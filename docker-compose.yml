@@ -1,4 +1,4 @@
-# Blocklab for a class: `docker compose up`. Settings go in .env; see docs/manual/deploying.md.
+# Blocklab for a class: `docker compose up`. Settings go in .env; see docs/manual/operators.md.
 name: blocklab
 
 x-lasting: &lasting

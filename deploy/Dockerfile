@@ -38,6 +38,8 @@ COPY --from=node /usr/local /opt/node
 COPY LICENSE README.md hatch_build.py package.json package-lock.json ./
 COPY grader grader
 COPY services services
+COPY labs labs
+COPY docs docs
 # With the locked hatchling from above, where an isolated build would fetch the newest.
 RUN PYTHONPATH=$(echo /staged/opt/venv/lib/*/site-packages) \
     pip install -q --root /package --no-warn-script-location --no-deps --no-build-isolation .
@@ -46,8 +48,10 @@ FROM libraries AS server
 COPY --from=staged-server /staged /
 COPY --from=staged-server /package /
 ARG COURSE
-COPY ${COURSE}/labs /course/labs
-COPY ${COURSE}/docs /course/docs
+# A course need not have all three. A pattern may match nothing, so long as the file before it is there.
+COPY deploy/.gitignore ${COURSE}/lab[s] /course/labs/
+COPY deploy/.gitignore ${COURSE}/doc[s] /course/docs/
+COPY deploy/.gitignore ${COURSE}/course.tom[l] /course/
 COPY deploy/api_ready.py deploy/make_secrets.py /opt/deploy/
 ENV PATH=/opt/venv/bin:$PATH LANG=C.UTF-8 PYTHONUNBUFFERED=1 BLOCKLAB_COURSE=/course BLOCKLAB_CACHE=/opt/site
 # The imports compile what serving uses, which is a small part of what is installed. A container cannot: it is read-only.
@@ -55,7 +59,7 @@ RUN echo blocklab:x:10001:10001::/tmp:/bin/false >> /etc/passwd && echo blocklab
  && python -c 'import alembic.command, blocklab.cli, blocklab.sandbox.docker, blocklab_server.web.server; \
 import blocklab_server.worker.app, celery.apps.worker, kombu.transport.redis, psycopg, sqlalchemy.dialects.postgresql' \
  && HOME=$(mktemp -d) blocklab site && rm -rf /tmp/* \
- && chmod -R a+rX /course /opt/deploy /opt/site
+ && chmod -R a+rX /course /opt/deploy && chown -R blocklab /opt/site
 USER blocklab
 WORKDIR /tmp
 CMD ["blocklab", "api"]

@@ -54,6 +54,7 @@ def write_course(folder):
     """Two real labs with next to no text, so that the site builds quickly."""
     for lab in LABS:
         shutil.copytree(ROOT / "labs" / lab, folder / "labs" / lab)
+    (folder / "course.toml").write_text('title = "Private"\n')
     for language in ("en", "zh"):
         (folder / "docs" / language).mkdir(parents=True)
         (folder / "docs" / language / "index.md").write_text(f"# A private course ({language})\n")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import sys
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -17,9 +18,10 @@ import redis
 from deployment import LABS, clone, compose, on_the_engines_network, write_course
 from installer import LOCK
 from packaging.utils import canonicalize_name
-from serving import LINK, ROOT, Client, free_port
+from serving import LINK, ROOT, Client, eventually, free_port
 from stand_ins import import_postgres, import_redis
 
+from blocklab.catalog import load_labs
 from blocklab.sandbox import image
 from blocklab.sandbox.docker import LABEL
 from blocklab.sandbox.settings import SandboxSettings
@@ -111,6 +113,8 @@ def stack(engine, tmp_path_factory):
     finally:
         print(stack.compose("logs", "--tail", "40", check=False), file=sys.stderr)  # pytest shows it with a failure
         stack.compose("down", "--volumes", "--rmi", "all", "--timeout", "1")
+        for volume in engine.volumes.list(filters={"label": f"com.docker.compose.project={stack.name}"}):
+            volume.remove()  # one that only an added file names
 
 
 def test_the_site_is_built_and_the_first_link_signs_in(stack):
@@ -120,6 +124,7 @@ def test_the_site_is_built_and_the_first_link_signs_in(stack):
         assert client.get("/healthz").status_code == 200
         assert "A private course (zh)" in client.get("/zh/").text
         assert client.get("/en/assets/katex/katex.min.js").status_code == 200
+        assert client.get("/static/vendor/editor/codemirror.js").status_code == 200
         del client.headers["Authorization"]
         client.post(LINK.findall(logs)[-1])
         assert client.get("/dashboard").status_code == 200
@@ -128,8 +133,14 @@ def test_the_site_is_built_and_the_first_link_signs_in(stack):
 def test_the_server_has_the_locked_releases(stack):
     frozen = stack.compose("exec", "-T", "api", "pip", "list", "--format", "json")
     installed = {canonicalize_name(each["name"]): each["version"].partition("+")[0] for each in json.loads(frozen)}
-    locked = dict(re.findall(r"(?m)^(\S+)==(\S+)", LOCK.read_text()))
-    assert {name for name, release in installed.items() if locked.get(name) != release} == {"blocklab", "pip"}
+    locked = re.findall(r"(?m)^(\S+)==(\S+)", LOCK.read_text())
+    assert {name for name, _ in installed.items() - set(locked)} == {"blocklab", "pip"}
+
+
+def test_the_image_has_the_private_courses_manifest_and_the_bundled_course_to_lay_it_on(stack):
+    assert "Private" in stack.compose("exec", "-T", "api", "cat", "/course/course.toml")
+    listed = stack.compose("exec", "-T", "api", "env", "-u", "BLOCKLAB_COURSE", "blocklab", "labs", "--json")
+    assert [lab["id"] for lab in json.loads(listed)] == list(load_labs())
 
 
 def test_only_the_web_port_is_published(stack):
@@ -208,6 +219,19 @@ def test_a_worker_elsewhere_needs_only_the_connection_files(stack):
     finally:
         print(stack.compose(*elsewhere, "logs", check=False), file=sys.stderr)
         stack.compose(*elsewhere, "down", "--rmi", "all", "--timeout", "1")
+
+
+def test_a_mounted_course_is_followed_as_it_is_edited(stack, tmp_path):
+    course = shutil.copytree(stack.folder / "deploy/course", tmp_path / "course")
+    with (stack.folder / ".env").open("a") as file:
+        print(f"BLOCKLAB_LIVE_COURSE={course}", file=file)
+    stack.compose("-f", "docker-compose.yml", "-f", "deploy/live-course.yml", *UP, "--no-deps", "api")
+    [api] = stack.containers("api")
+    assert [(m["Destination"], m["RW"]) for m in api.attrs["Mounts"] if m["Type"] == "bind"] == [("/course", False)]
+    assert b"Building" not in api.logs()  # the image's site, of the same course, is in the new volume
+    (course / "docs/en/index.md").write_text("# Edited while it is served\n")
+    with stack.client() as client:
+        eventually(lambda: "Edited while it is served" in client.get("/en/").text, 180)
 
 
 def test_the_gpu_profile_adds_a_worker_that_differs_only_in_its_queue():
