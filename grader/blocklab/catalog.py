@@ -157,7 +157,11 @@ def load_lab(folder: Path) -> Lab:
     path = folder / "lab.toml"
     files = {path.name: read_text(path)}
     table = parse_toml(path, files[path.name])
-    manifest = checked(path, {k: in_both_languages(v) if k == "title" else v for k, v in table.items()}, Manifest)
+    if "title" in table:
+        table["title"] = in_both_languages(table["title"])
+    if isinstance(records := table.get("records"), dict):
+        table["records"] = {name: in_both_languages(text) for name, text in records.items()}
+    manifest = checked(path, table, Manifest)
     suffix = Path(FILENAMES[manifest.language]).suffix
     given = sorted(folder.glob("framework/[!.]*.[ch]"))
     needed = [folder / "checks.py", *folder.glob("mistakes.toml"), folder / f"solution{suffix}"]

@@ -6,7 +6,7 @@ A thread sleeps until the system reports a change. It replaces whole values, so 
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import watchfiles
@@ -44,7 +44,7 @@ class Follower:
     ) -> None:
         self._service, self._site, self._show, self._tell, self._launcher = service, site, show, tell, launcher
         self._layers = read_course(service.settings.course).layers
-        self._refusals: dict[str, str | None] = {}  # by version, so that each is tried once
+        self._refusals: dict[tuple[str, float], str | None] = {}  # so that a lab is tried once each time it is saved
         self._stop = threading.Event()
 
     @contextmanager
@@ -83,28 +83,28 @@ class Follower:
         own = course.layers[-1] / "labs"
         if not own.is_dir() and any(lab.folder.parent == own for lab in before.values()):
             raise LabError(f"{own}: the folder is gone")  # as on a lost mount, or halfway through a copy
-        for id, folder in course.lab_folders().items():
-            try:
-                if (lab := load_lab(folder)) != before.get(id):
-                    self._require_good(lab, before.get(id))
-                found.append(lab)
-            except LabError as error:
-                faults.append(str(error))
-                found += [before[id]] if id in before else []
+        with Grader(self._launcher) if self._launcher else nullcontext() as grader:  # started only if it is needed
+            for id, folder in course.lab_folders().items():
+                try:
+                    if (lab := load_lab(folder)) != before.get(id):
+                        require_sound(lab)
+                    if grader and not (id in before and lab.version == before[id].version):
+                        self._require_solved(lab, grader)
+                    found.append(lab)
+                except LabError as error:
+                    faults.append(str(error))
+                    found += [before[id]] if id in before else []
         if (after := in_order(found)) != before:
             labs.publish(self._service, after)
             changed = sorted(id for id in before | after if before.get(id) != after.get(id))
             self._tell(say("labs_edited", labs=", ".join(changed)))
 
-    def _require_good(self, lab: Lab, before: Lab | None) -> None:
-        require_sound(lab)
-        if self._launcher is None or (before and before.version == lab.version):
-            return
-        if lab.version not in self._refusals:
-            with Grader(self._launcher) as grader:
-                grader.start()  # a sandbox that does not start is no fault of the lab's
-                self._refusals[lab.version] = refusal(lab, grader, new_seed())
-        if reason := self._refusals[lab.version]:
+    def _require_solved(self, lab: Lab, grader: Grader) -> None:
+        saved = (lab.version, max((lab.folder / name).stat().st_mtime for name in lab.files))
+        if saved not in self._refusals:
+            grader.start()  # a sandbox that does not start is no fault of the lab's
+            self._refusals[saved] = refusal(lab, grader, new_seed())
+        if reason := self._refusals[saved]:
             raise LabError(f"{lab.folder}: the solution must get full marks, but {reason}")
 
     def _follow(self) -> None:

@@ -1,6 +1,7 @@
 """The builder and its cache, on a course of one small chapter."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,8 +11,10 @@ from types import SimpleNamespace
 import pytest
 from bs4 import BeautifulSoup
 
-from blocklab_server.site import SiteError, ensure_site
-from blocklab_server.site.inputs import fingerprint
+from blocklab.catalog import load_labs
+from blocklab.course import read_course
+from blocklab_server.site import SiteError, cache, ensure_site, release
+from blocklab_server.site.inputs import gather
 
 CHAPTER = """# Sums
 
@@ -58,6 +61,10 @@ def append(path, text):
     path.write_text(path.read_text("utf-8") + text, "utf-8")
 
 
+def inputs(course):
+    return gather(read_course(course), load_labs(course).values())
+
+
 def page(site, path):
     return BeautifulSoup((site / path / "index.html").read_text("utf-8"), "html.parser")
 
@@ -102,23 +109,38 @@ def test_a_hit_needs_no_build_and_no_heavy_import(first, tmp_path):
 
 @pytest.mark.parametrize("name", COURSE)
 def test_only_what_the_site_shows_changes_the_fingerprint(small_course, name):
-    before = fingerprint(small_course)
+    before = inputs(small_course)
     append(small_course / name, "\n")
-    unseen = name.endswith(("notes.md", "checks.py", "mistakes.toml", "solution.py"))
-    assert (fingerprint(small_course) == before) == unseen
+    changed = [
+        new.language
+        for old, new in zip(before, inputs(small_course), strict=True)
+        if old.fingerprint() != new.fingerprint()
+    ]
+    unseen = name.endswith(("notes.md", "checks.py", "mistakes.toml", "solution.py", "lab.toml"))
+    assert changed == ([] if unseen else re.findall(r"\b(en|zh)\b", name) or ["en", "zh"])
 
 
-def test_an_edit_rebuilds_and_prunes_only_builds_that_nobody_serves(first, small_course, monkeypatch):
+def test_an_edit_builds_only_its_language_and_prunes_only_what_nobody_uses(first, tmp_path, monkeypatch):
     monkeypatch.setenv("BLOCKLAB_CACHE", str(first.cache))
-    root = first.site.parent
-    os.utime(first.site, (0, 0))  # the oldest of all, but this process serves it
-    for age, name in enumerate(["scratch-killed", "build-a", "build-b", "build-c"], 1):
+    monkeypatch.setattr(cache, "KEEP", 3)
+    course, root = shutil.copytree(first.course, tmp_path / "course"), first.site.parent
+    for age, name in enumerate(
+        ["scratch-killed", "scratch-busy", "build-served", "build-left", "build-a", "build-b"], 1
+    ):
         (root / name / "en").mkdir(parents=True)
+        if name.endswith(("busy", "served", "left")):
+            cache._hold(root / name)
         os.utime(root / name, (age, age))
-    append(small_course / "docs/en/index.md", "\nA new sentence.\n")
-    site = ensure_site(small_course, print)
-    assert "A new sentence." in page(site, "en").text
-    assert {path.name for path in root.glob("*/")} == {site.name, first.site.name, "build-b", "build-c"}
+    release(root / "build-left")
+    append(course / "docs/en/chapters/10-sums.md", "\nA new sentence.\n")
+    site = ensure_site(course, print)
+    assert "A new sentence." in page(site, "en/chapters/10-sums").text
+    assert "sentence" in (site / "en/search/search_index.json").read_text()
+    assert page(site, "en/notebooks/10-sums").article == page(first.site, "en/notebooks/10-sums").article
+    assert (first.course.parent / "runs").read_text().split() == ["ran"]
+    assert (site / "zh/index.html").stat().st_mtime == (first.site / "zh/index.html").stat().st_mtime
+    kept = {site.name, first.site.name, "scratch-busy", "build-served", "build-b"}
+    assert {path.name for path in root.glob("*-*/")} == kept
 
 
 @pytest.mark.parametrize(("language", "sign"), [("en", "plus"), ("zh", "加")])
@@ -153,7 +175,7 @@ def test_a_fault_fails_the_build_and_is_named(small_course, tmp_path, name, text
     (small_course / name).write_text(text)
     with pytest.raises(SiteError, match=complaint):
         ensure_site(small_course, print)
-    assert not list(tmp_path.glob("cache/site/*/"))
+    assert not list(tmp_path.glob("cache/site/*-*/"))
 
 
 def test_without_katex_the_build_says_what_to_install(small_course, tmp_path, monkeypatch):
@@ -161,4 +183,4 @@ def test_without_katex_the_build_says_what_to_install(small_course, tmp_path, mo
 
     monkeypatch.setattr(build, "KATEX", tmp_path / "absent")
     with pytest.raises(SiteError, match=r"Install Node\.js and npm.*pip install"):
-        build.build(small_course, tmp_path)
+        build.build(inputs(small_course)[0], tmp_path)
