@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Row
 from sqlalchemy.orm import Session
 
 from blocklab.catalog import Lab
 from blocklab_server.domain import clock, comments, results, rules, submissions, terms
 from blocklab_server.domain.grades import Rule
-from blocklab_server.models import Comment, Extension, Override, Submission, User
+from blocklab_server.models import Comment, EarlierResult, Extension, Override, Submission, User
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Adjustments:
     override: Override | None
     comments: Sequence[Comment]
     history: Sequence[Submission]
-    earlier: Sequence[Row[Any]]
+    earlier: Sequence[tuple[EarlierResult, datetime]]
 
     def time(self, instant: datetime | None) -> str:
         """As a form holds it."""

@@ -46,7 +46,7 @@ def typed(instant: datetime | None, zone: str) -> str:
 
 def shown(instant: datetime | None, zone: str) -> str | None:
     """As a sentence holds it."""
-    return instant and f"{typed(instant, zone).replace('T', ' ')} ({zone})"
+    return f"{typed(instant, zone).replace('T', ' ')} ({zone})" if instant else None
 
 
 def _refusal(key: str, time: str, zone: str) -> Problem:

@@ -63,8 +63,8 @@ def changes(db: Session, regrade: Regrade) -> list[Change]:
         or_(User.role == "learner", User.id == regrade.user_id),
     )
     proposed: dict[standings.Key, dict[str, Mark]] = defaultdict(dict)
-    for user_id, lab, *mark in db.connection().execute(query):
-        proposed[user_id, lab][mark[0]] = Mark(*mark)
+    for row in db.connection().execute(query).all():
+        proposed[row.user_id, row.lab][row.id] = Mark._make(row[2:])
     scope = standings.Scope({user_id for user_id, _ in proposed}, {lab for _, lab in proposed})
     grade, marks, found = standings.grader(db, scope), standings.marks(db, scope), []
     for key, fresh in proposed.items():

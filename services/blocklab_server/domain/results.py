@@ -1,9 +1,10 @@
 """Putting a regrade's result in the place of a submission's own, which is kept with the version that gave it."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 from sqlalchemy.orm import Session
 
 from blocklab_server.domain import audit
@@ -40,10 +41,10 @@ def adopt_proposals(connection: Connection, regrade_id: int) -> None:
     connection.execute(update(Submission).where(*proposed).values(**result, **_REPLACED))
 
 
-def earlier(db: Session, user_id: int, lab: str) -> Sequence[Row[Any]]:
+def earlier(db: Session, user_id: int, lab: str) -> Sequence[tuple[EarlierResult, datetime]]:
     """The latest results that were replaced, each with the time of its submission."""
     query = select(EarlierResult, Submission.created_at).join(Submission).filter_by(user_id=user_id, lab=lab)
-    return db.execute(query.order_by(EarlierResult.id.desc()).limit(SHOWN)).all()
+    return [(result, at) for result, at in db.execute(query.order_by(EarlierResult.id.desc()).limit(SHOWN))]
 
 
 def _keep(connection: Connection, *which: ColumnElement[bool]) -> None:

@@ -63,8 +63,8 @@ def set_rules(db: Session, actor: User | None, rules: Mapping[str, Rule]) -> int
         if changed := [name for name in after if after[name] != before[name]]:
             rows.put(db, LabRule, {"lab": lab}, **after)
         for name in changed:
-            values = {"before": _told(before[name], zone), "after": _told(after[name], zone)}
-            audit.record(db, actor, "rule", lab=lab, rule=say(f"rule_{name}"), **values)
+            was, becomes = _told(before[name], zone), _told(after[name], zone)
+            audit.record(db, actor, "rule", lab=lab, rule=say(f"rule_{name}"), before=was, after=becomes)
         if _BEAR_ON_A_LAB_GRADE.intersection(changed):
             touched.add(lab)
     count = standings.apply_rules(db, touched) if touched else 0

@@ -11,19 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import (
-    ColumnElement,
-    Row,
-    SQLColumnExpression,
-    Text,
-    case,
-    delete,
-    insert,
-    select,
-    text,
-    type_coerce,
-    update,
-)
+from sqlalchemy import ColumnElement, SQLColumnExpression, Text, case, delete, insert, select, text, type_coerce, update
 from sqlalchemy.orm import Session
 
 from blocklab_server.domain import course, grades, rows, tallies
@@ -143,7 +131,7 @@ def _work_out(db: Session, scope: Scope) -> tuple[list[Columns], list[Columns]]:
     return standings, findings
 
 
-def _graded(db: Session, scope: Scope, *more: SQLColumnExpression[Any]) -> list[Row[Any]]:
+def _graded(db: Session, scope: Scope, *more: SQLColumnExpression[Any]) -> list[Any]:
     query = select(Submission.user_id, Submission.lab, *_MARK, *more)
     found = db.connection().execute(query.where(Submission.status == "graded", *scope.of(Submission)))
     # Sorted here, because SQLite would rather walk the whole class's index of times than sort a few rows.

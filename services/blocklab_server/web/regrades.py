@@ -23,8 +23,8 @@ router = APIRouter(prefix=PATH, include_in_schema=False, dependencies=[Depends(r
 @router.get("")
 def regrades_page(request: Request, service: Svc, db: Db) -> Response:
     labs = service.labs
-    values = {"exposure": previews.exposure(db, labs), "remaining": regrades.remaining(db)}
-    return pages.staff(request, db, "regrades.html", labs=labs, latest=regrades.latest(db), **values)
+    exposure, remaining, latest = previews.exposure(db, labs), regrades.remaining(db), regrades.latest(db)
+    return pages.staff(request, db, "regrades.html", labs=labs, exposure=exposure, remaining=remaining, latest=latest)
 
 
 @router.post("")
