@@ -17,6 +17,7 @@ from blocklab_server.messages import say
 from blocklab_server.models import now
 from blocklab_server.web.difference import MAX_ROWS, difference
 from blocklab_server.web.listing import Places
+from blocklab_server.web.pages import fragment
 
 MARKUP = '"><img src=x onerror=alert(1)>'
 
@@ -107,6 +108,12 @@ def test_a_picture_is_drawn_and_put_into_words(room):
     assert [(rect["x"], rect["y"]) for rect in figure.select("rect")] == [("11", "1"), ("21", "1"), ("11", "21")]
     assert "Wrong: 4, of which NaN or infinite: 1. They lie in rows 0, 2 and columns 1–3" in figure.svg["aria-label"]
     assert "slice [1, :, :]" in figure.text and "several" not in figure.text
+
+
+def test_a_record_has_the_name_that_its_lab_gives_it(labs):
+    check = CheckResult("first", Text("A", "甲"), "passed", 1, 1, records={"loss": [2, 1], "unnamed": 3})
+    shown = BeautifulSoup(fragment("zh", "parts/records.html", lab=labs["train"], check=check), "html.parser")
+    assert [words(record) for record in shown.select("figcaption, p")] == ["训练损失 2 → 1", "unnamed 3"]
 
 
 @pytest.mark.usefixtures("course")

@@ -13,6 +13,8 @@ from blocklab_server.messages import say
 from blocklab_server.models import Submission, User
 
 SHOWN = 100
+# The account's own name may be a student id, which classmates have no need of.
+_NAME = func.coalesce(func.nullif(User.full_name, ""), User.name).label("name")
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ def ranking(db: Session, lab: Lab, device: Device, viewer: User) -> list[Entry]:
     """Each person's best on one kind of machine: the top of the list, and the viewer wherever they stand."""
     best = func.max(Submission.measure)
     everyone = (
-        select(func.rank().over(order_by=best.desc()).label("rank"), User.id, User.name, best.label("measure"))
+        select(func.rank().over(order_by=best.desc()).label("rank"), User.id, _NAME, best.label("measure"))
         .join_from(Submission, User)
         .where(Submission.lab == lab.id, Submission.device == device, Submission.measure.is_not(None))
         .where(User.on_leaderboard)

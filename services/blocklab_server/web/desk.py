@@ -101,7 +101,7 @@ def submission_page(
     remarks = [c for c in comments.for_user(db, submission.user, submission.lab) if c.submission_id == submission.id]
     comments.mark_read(db, viewer, remarks)
     previous = versions.previous(db, submission)
-    return pages.render(request, "submission.html", **values, marked=marked, remarks=remarks, previous=previous)
+    return pages.staff(request, db, "submission.html", **values, marked=marked, remarks=remarks, previous=previous)
 
 
 def _owner(credential: Credential | None) -> str:

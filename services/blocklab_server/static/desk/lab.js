@@ -30,14 +30,15 @@ function tellTrouble({ status, message }) {
 
 const faultOf = (link) => ({ ...link.dataset, line: Number(link.dataset.line) });
 
-function showFaults() {
+function showFaults({ movePage = false } = {}) {
   editor.mark($$("#results [data-line]").map(faultOf));
   editor.reveal();
   // Beside the task, the results scroll by themselves, and a failure may lie below several passes.
   const first = $("#results :is(.bl-note.bl-failed, .bl-check.bl-failed)");
-  const covered = $("#results .bl-state")?.offsetHeight;
-  if (first) pane.scrollTop += first.getBoundingClientRect().top - pane.getBoundingClientRect().top - covered;
-  return first;
+  if (!first) return;
+  if (movePage) first.scrollIntoView({ block: "nearest" });
+  const covered = $("#results .bl-state").offsetHeight;
+  pane.scrollTop += first.getBoundingClientRect().top - pane.getBoundingClientRect().top - covered;
 }
 
 async function showStanding(query) {
@@ -53,9 +54,7 @@ const grading = {
     if (!connected) checkOwner();
   },
   finished() {
-    const first = showFaults();
-    // After a long wait, the learner may be reading something else.
-    if (Date.now() - sentAt < 5000) first?.scrollIntoView({ block: "nearest" });
+    showFaults({ movePage: Date.now() - sentAt < 5000 }); // after a long wait, they may be reading something else
     showStanding();
     dispatchEvent(new Event("blocklab:graded"));
   },
