@@ -31,11 +31,10 @@ def second(learner):
 numbers = itertools.count(1)
 
 
-def write_course(folder, further_labs=0):
+def write_course(folder):
     """The labs `plain` and `heavy`, each worth 2 points."""
     write_lab(folder / "labs/heavy", HEAVY_CHECKS, manifest=HEAVY_MANIFEST)
-    for name in ("plain", *(f"lab-{number}" for number in range(further_labs))):
-        write_lab(folder / "labs" / name)
+    write_lab(folder / "labs/plain")
     for language in LANGUAGES:
         (folder / "docs" / language).mkdir(parents=True)
         (folder / "docs" / language / "index.md").write_text("# Home\n")

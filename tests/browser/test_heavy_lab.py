@@ -1,4 +1,4 @@
-"""A heavy lab in a course of 14, with no GPU: waiting, results with a curve, the leaderboard and the dashboard."""
+"""A heavy lab with no GPU: waiting, results with a curve, and the leaderboard."""
 
 from browsing import PHONE, hand_in, watched_page
 from classroom import write_course
@@ -10,7 +10,7 @@ from blocklab_server.messages import say
 
 
 def test_a_heavy_job_waits_for_the_gpu_until_a_cpu_is_allowed(browser, tmp_path):
-    course = write_course(tmp_path / "course", further_labs=12)
+    course = write_course(tmp_path / "course")
     with (
         serving(tmp_path / "data", course=course, cache=tmp_path) as server,
         watched_page(browser, server, viewport=PHONE) as page,
@@ -21,7 +21,7 @@ def test_a_heavy_job_waits_for_the_gpu_until_a_cpu_is_allowed(browser, tmp_path)
         page.goto(server.link)
         expect(page).to_have_url("/en/")
         dashboard = page.context.new_page()
-        dashboard.goto("/dashboard")
+        dashboard.goto("/dashboard/rules")
         dashboard.get_by_role("button", name="Require a GPU").click()
 
         page.bring_to_front()
@@ -41,8 +41,3 @@ def test_a_heavy_job_waits_for_the_gpu_until_a_cpu_is_allowed(browser, tmp_path)
         expect(page.locator("[data-device=cpu] tbody tr")).to_have_text("1 instructor You 1.25")
         page.get_by_role("button", name="Leave").click()
         expect(page.locator("tbody tr")).to_have_count(0)
-
-        page.goto("/dashboard")
-        page.locator("td[data-lab=plain]").scroll_into_view_if_needed()  # the last of the 14
-        expect(page.get_by_role("rowheader")).to_be_in_viewport(ratio=0.9)
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]

@@ -1,18 +1,18 @@
-"""The schema, the column types and the dashboard's queries, on both databases."""
+"""The schema and the column types, on both databases."""
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from fastapi.testclient import TestClient
-from sqlalchemy import event, insert
+from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
 from blocklab.report import Report
 from blocklab.text import LANGUAGES
 from blocklab_server import database
-from blocklab_server.domain import credentials, gradebook, jobs, submissions, users
+from blocklab_server.domain import credentials, jobs, submissions, users
 from blocklab_server.messages import say
-from blocklab_server.models import Base, Submission, User
+from blocklab_server.models import Base, Submission
 from blocklab_server.service import Service
 from blocklab_server.settings import Settings
 from blocklab_server.web.app import create_app
@@ -64,31 +64,6 @@ def test_nul_and_lone_surrogates_are_stored(service, learner, lab):
         stored = submissions.get(db, learner, "1")
         assert (stored.filename, stored.report.output) == ("a\ufffdb\ufffdc", "a\0b\ufffdc")
         assert users.named(db, odd) is None
-
-
-def test_a_cell_has_the_best_score_and_leaves_out_platform_faults(service, learner):
-    with service.db() as db:
-        users.add(db, "instructor-idle", "instructor")
-        studying = users.add(db, "instructor-studying", "instructor")
-        rows = [row(learner.id, score=7), row(learner.id, score=2), row(learner.id, status="error")]
-        db.execute(insert(Submission), [*rows, row(studying.id, lab="b", status="queued")])
-        page = gradebook.page(db)
-    assert [user.name for user in page.users] == ["instructor-studying", "learner-1"]
-    assert page.cells == {(learner.id, "a"): gradebook.Cell(7, 2), (studying.id, "b"): gradebook.Cell(None, 1)}
-
-
-def test_a_class_of_2000_is_paged_in_three_queries(service):
-    with service.db.begin() as db:
-        db.execute(insert(User), [{"id": n, "name": f"learner-{n:04}", "role": "learner"} for n in range(1, 2001)])
-        db.execute(insert(Submission), [row(n, score=n % 10) for n in range(1, 2001)])
-    queries = []
-    event.listen(service.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments[2]))
-    with service.db() as db:
-        page = gradebook.page(db, 99)
-        assert (page.total, page.number, page.last, len(queries)) == (2000, 20, 20, 3)
-        assert {user: cell.best for (user, _), cell in page.cells.items()} == {n: n % 10 for n in range(1901, 2001)}
-        assert gradebook.page(db, search="r-001").total == 10
-        assert gradebook.page(db, search="%").total == 0
 
 
 def test_the_first_instructor_is_offered_a_link_until_there_is_another_way_in(service):

@@ -68,9 +68,9 @@ def test_an_instructor_alone_sees_a_faults_cause_and_retries(room):
     instructor, learner = room.add("instructor"), room.add()
     first, second = (room.result(learner, status="error", fault=f"Traceback\n{MARKUP}") for _ in range(2))
     regraded = room.result(learner, fault="The regrade broke.")
-    faults = page(room, instructor, "/dashboard").select_one("#faults")
+    faults = page(room, instructor, "/dashboard/operations").select_one("#faults")
     assert [cause.text for cause in faults("summary")] == [MARKUP] * 2
-    assert "blocklab regrade plain" in faults.text
+    assert "A regrade failed" in faults.select_one(f"[data-submission='{regraded.id}']").text
     assert "onerror" not in str(page(room, learner, f"/submissions/{first.id}"))
 
     def states():

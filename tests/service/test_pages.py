@@ -42,10 +42,12 @@ def test_a_cell_shows_the_best_score_and_leads_to_the_code(person, lab):
     learner.grade(lab.id, lab.solution)
     learner.grade(lab.id, "\n\n" + lab.solution.replace("return hidden_states + branch_update", "return undefined"))
 
-    dashboard = instructor.get("/dashboard", params={"search": "IN-A-CELL"}).text
-    assert f"{lab.max_score} / {lab.max_score} 2 attempts" in text_of(dashboard).partition("learner-in-a-cell")[2]
-    cell = instructor.get(html.unescape(re.search(rf'href="([^"]*lab={lab.id})"', dashboard)[1])).text
-    newest, _ = re.findall(r'href="(/submissions/[^"]*)"', cell)
+    dashboard = instructor.get("/dashboard/gradebook", params={"search": "IN-A-CELL"}).text
+    address, grade = re.search(rf'href="([^"]*lab={lab.id})">(.*?)</a>', dashboard).groups()
+    assert text_of(grade) == str(lab.max_score)
+    cell = instructor.get(html.unescape(address)).text
+    assert [text_of(line) for line in re.findall(r'class="marked">(.*?)</li>', cell)] == ["return undefined"]
+    newest = re.search(r'href="(/submissions/[^"]*)"', cell)[1]
     marked = re.findall(r'<li id="L\d+" class="marked">(.*)</li>', instructor.get(newest).text)
     assert [text_of(line) for line in marked] == ["return undefined"]
 
@@ -81,7 +83,7 @@ def test_what_people_write_stays_text(person, lab):
     report = learner.grade(lab.id, source, f"{MARKUP}.py")
     assert report["status"] == "graded"
     for client, path in [
-        (instructor, "/dashboard?search=" + MARKUP),
+        (instructor, "/dashboard/gradebook?search=" + MARKUP),
         (instructor, f"/dashboard/users/{learner.user.id}"),
         (instructor, f"/submissions/{report['id']}"),
         (learner, f"/desk/labs/{lab.id}"),
@@ -90,7 +92,7 @@ def test_what_people_write_stays_text(person, lab):
         page = client.get(path).raise_for_status().text
         assert html.escape(MARKUP) in page and MARKUP not in page, path
         assert "\0" not in page and "\x1b" not in page, path
-    assert instructor.get("/dashboard?search=%00%25").status_code == 200
+    assert instructor.get("/dashboard/gradebook?search=%00%25").status_code == 200
 
 
 def test_the_language_switch_stays_on_the_page(person, lab):

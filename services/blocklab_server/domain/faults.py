@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, joinedload, load_only
 
 from blocklab_server.domain import cohort, regrades
 from blocklab_server.errors import Problem
-from blocklab_server.models import Submission
+from blocklab_server.models import Submission, User
 from blocklab_server.service import Service
 
 _FINAL = (Submission.fault.is_not(None), Submission.job.is_(None))
@@ -25,10 +25,10 @@ def page(db: Session, number: int) -> cohort.Page[Any]:
     return cohort.page(db, query.order_by(Submission.finished_at.desc()), number)
 
 
-def retry_all(service: Service) -> None:
+def retry_all(service: Service, actor: User | None = None) -> None:
     errors = select(Submission.id).where(*_FINAL, Submission.status == "error", Submission.lab.in_(service.labs))
     with service.db() as db:
         oldest_first = db.scalars(errors.order_by(Submission.created_at)).all()
     for submission_id in oldest_first:
         with suppress(Problem):  # someone else has just retried it
-            regrades.retry(service, submission_id)
+            regrades.retry(service, submission_id, actor)

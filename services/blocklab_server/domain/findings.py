@@ -11,6 +11,8 @@ from blocklab.catalog import CheckInfo, Lab, Mistake
 from blocklab_server.domain import cohort
 from blocklab_server.models import Finding, FindingKind, Submission, User
 
+EXAMPLES = 3
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -61,6 +63,9 @@ def affected(db: Session, failure: Failure, section: str, page: int) -> cohort.P
 
 
 def examples(db: Session, found: Sequence[Finding]) -> dict[str, Submission]:
-    """The submissions that show them, by id."""
-    shown = select(Submission).where(Submission.id.in_([finding.submission_id for finding in found]))
-    return {submission.id: submission for submission in db.scalars(shown)}
+    """By id, the submissions that show the first few of these. The same code is shown once."""
+    ids = [finding.submission_id for finding in found[: 3 * EXAMPLES]]
+    different: dict[str, Submission] = {}
+    for each in sorted(db.scalars(select(Submission).where(Submission.id.in_(ids))), key=lambda s: ids.index(s.id)):
+        different.setdefault(each.source, each)
+    return {each.id: each for each in list(different.values())[:EXAMPLES]}

@@ -65,12 +65,12 @@ def queues(service: Service, db: Session) -> list[QueueState]:
 
 
 def recent_times(db: Session) -> list[Times]:
-    """For each queue that had any of the jobs that ended last."""
+    """For each queue that graded any of the latest submissions."""
     times = (Submission.created_at, Submission.queued_at, Submission.started_at, Submission.seconds)
     ended = select(Submission.queue, *times).where(
         Submission.finished_at.is_not(None), Submission.started_at.is_not(None), Submission.fault.is_(None)
     )
-    rows = db.execute(ended.order_by(Submission.finished_at.desc()).limit(RECENT_JOBS))
+    rows = db.execute(ended.order_by(Submission.created_at.desc()).limit(RECENT_JOBS))
     live = [job for job in rows if job.queued_at - job.created_at < timedelta(seconds=1)]  # a regrade is meant to wait
     found = []
     for lane in LANES:

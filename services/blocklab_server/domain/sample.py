@@ -81,6 +81,7 @@ def answers(lab: Lab, count: int, chance: random.Random) -> Answers:
 
 def graded(grader: Grader, lab: Lab, source: str) -> Columns:
     """The columns of a submission that do not depend on who sent it, or when."""
+    grader.prepare(lab)
     grader.start()
     began = time.perf_counter()
     report = grader.grade(lab, source, new_seed())
@@ -100,7 +101,7 @@ def received(attempt: Attempt, seconds: float) -> Columns:
 def term(
     taught: Sequence[tuple[Answers, datetime]], learners: int, until: datetime, chance: random.Random, tries: float = 3
 ) -> Iterator[Attempt]:
-    """Work on labs with these deadlines. An ordinary learner needs about `tries` attempts at the first, and more later."""
+    """Work on labs with these deadlines. The first takes about `tries` attempts, and later ones more."""
     hardness = [chance.uniform(0.7, 1.3) + number / len(taught) for number in range(len(taught))]
     for learner in range(1, int(0.96 * learners) + 1):
         keenness, slowness = chance.betavariate(4, 2), chance.lognormvariate(0, 0.45)

@@ -28,8 +28,6 @@ from blocklab_server.web import pages
 from blocklab_server.web.context import Db, Lang, PageNumber, Svc, ThisLab, require_staff
 from blocklab_server.web.excerpts import excerpt
 
-EXAMPLES = 3
-
 router = APIRouter(prefix="/dashboard", include_in_schema=False, dependencies=[Depends(require_staff)])
 
 Words = Annotated[str, Query(max_length=200)]
@@ -109,7 +107,7 @@ def examples(
 ) -> Response:
     failure = findings.one(db, lab, kind, key, section)
     affected = findings.affected(db, failure, section, page)
-    shown = findings.examples(db, [finding for _, finding in affected.rows[:EXAMPLES]])
+    shown = findings.examples(db, [finding for _, finding in affected.rows])
     values = {"lab": lab, "failure": failure, "affected": affected, "examples": shown, "excerpt": excerpt}
     return _page(request, service, db, "examples", service.labs, section, **values)
 

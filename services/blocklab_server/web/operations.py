@@ -26,12 +26,12 @@ def operations_page(request: Request, service: Svc, db: Db, page: PageNumber = 1
 
 
 @router.post("/submissions/{id}/retry")
-def retry(request: Request, service: Svc, _: Instructor, submission: ThisSubmission) -> Response:
-    regrades.retry(service, submission.id)
+def retry(request: Request, service: Svc, actor: Instructor, submission: ThisSubmission) -> Response:
+    regrades.retry(service, submission.id, actor)
     return pages.redirect(request, "/dashboard/operations")
 
 
 @router.post("/faults/retry")
-def retry_all(request: Request, service: Svc, _: Instructor) -> Response:
-    faults.retry_all(service)
+def retry_all(request: Request, service: Svc, actor: Instructor) -> Response:
+    faults.retry_all(service, actor)
     return pages.redirect(request, "/dashboard/operations")
