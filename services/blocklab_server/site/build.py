@@ -1,17 +1,13 @@
-"""The process that builds one language: given the file `FOLDER/en.inputs`, it writes `FOLDER/site/en`."""
+"""One language of the site: its pages are staged, and MkDocs builds them strictly."""
 
-import logging
 import re
 import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
 import yaml
 from mkdocs.commands.build import build as build_mkdocs
 from mkdocs.config import load_config
-from mkdocs.exceptions import MkDocsException
-from msgspec import msgpack
 
 from blocklab.prerequisites import apt_command, rebuild_command
 from blocklab_server.site.chapters import load_chapters
@@ -62,13 +58,3 @@ def _settings(inputs: Inputs, navigation: Navigation, source: Path, site: Path) 
         "nav": navigation,
         "hooks": [str(BUILDER / hook) for hook in ("notebook_hook.py", "highlight_hook.py")],
     }
-
-
-if __name__ == "__main__":
-    logging.basicConfig(format="%(levelname)s: %(message)s")
-    logging.getLogger("jieba").addFilter(lambda record: record.levelno >= logging.WARNING)  # it sets its own level
-    try:
-        file = Path(sys.argv[1]).resolve()
-        build(msgpack.decode(file.read_bytes(), type=Inputs), file.parent)
-    except (SiteError, MkDocsException, OSError) as error:
-        sys.exit(str(error))

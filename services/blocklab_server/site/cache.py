@@ -80,7 +80,7 @@ def _build(languages: list[Inputs], scratch: Path) -> None:
             file.write_bytes(msgpack.encode(inputs))
             output = running.enter_context(file.with_suffix(".log").open("w+", encoding="utf-8", errors="replace"))
             process = subprocess.Popen(
-                [sys.executable, "-m", "blocklab_server.site.build", file],
+                [sys.executable, "-m", "blocklab_server.site", file],
                 cwd=scratch,
                 env=os.environ | {"PYTHONUTF8": "1", "BLOCKLAB_CACHE": str(store.root().parent)},
                 stdin=subprocess.DEVNULL,

@@ -66,7 +66,7 @@ def gather(course: Course, labs: Iterable[Lab]) -> list[Inputs]:
         Inputs(
             language=language,
             languages=course.languages,
-            title=course.title and course.title[language],
+            title=course.title[language] if course.title else None,
             chapters=chapters,
             pages=pages[language],
             attachments={name: path.read_bytes() for name, path in found.items() if path.suffix != ".md"},
