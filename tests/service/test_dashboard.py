@@ -18,6 +18,7 @@ from blocklab_server.web import pages
 from blocklab_server.web.excerpts import excerpt
 
 MARKUP = "<img src=x onerror=alert(1)>"
+USABLE = "main [method=post] :is(button, select, textarea, input:not([type=hidden], [readonly])):enabled"
 MISTAKES = """
 zero = {of = "attempt", section = "one", en = "It is nought.", zh = "是零。", edits = [["return 1", "return 0"]]}
 three = {of = "other", en = "It is three.", zh = "是三。", edits = [["return 2", "return 3"]]}
@@ -297,10 +298,10 @@ def test_an_assistant_sees_all_and_no_form_and_what_people_write_stays_text(room
     assistant = room.headers(room.add("assistant"))
     for path in [*staff_pages(learner), f"/dashboard/users/{people['g'].id}"]:
         theirs, full = page(room, path, assistant), page(room, path)
-        assert not theirs.select("main [method=post] :is(button, select, textarea, input:not([type=hidden])):enabled"), path
+        assert not theirs.select(USABLE), path
         assert not theirs("img") and not full("img"), path
         assert figures(theirs) == figures(full), path
-    assert len(page(room, f"/dashboard/users/{learner.id}?lab=taught").select("main form[method=post]")) >= 3
+    assert len(page(room, f"/dashboard/users/{learner.id}?lab=taught").select(USABLE)) >= 3
 
 
 def test_the_queries_behind_a_page_do_not_grow_with_the_class(room, people):
