@@ -17,6 +17,22 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# The first four need no site, which `make test` may still be building.
+LONG_FIRST = [
+    "tests/deploy/",
+    "tests/grader/test_grades.py",
+    "tests/service/test_workers.py",
+    "tests/service/test_kills.py",
+    "tests/install/test_installs.py",
+    "tests/site/",
+    "tests/browser/",
+    "tests/authors/",
+    "tests/grader/test_limits.py",
+    "tests/labs/",
+    "tests/service/test_faults.py",
+    "tests/service/test_serve.py",
+    "tests/service/",
+]
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +44,5 @@ def browser():
 
 
 def pytest_collection_modifyitems(items):
-    """The long files go first, so that the two workers finish together."""
-    slow_first = ["deploy", "site", "browser", "service"]
-    items.sort(key=lambda item: [*slow_first, item.path.parent.name].index(item.path.parent.name))
+    """The long files go first, so that the workers finish together."""
+    items.sort(key=lambda item: min(n for n, start in enumerate([*LONG_FIRST, ""]) if item.nodeid.startswith(start)))
