@@ -5,8 +5,6 @@ from pathlib import Path
 
 from fastapi import APIRouter, FastAPI
 from fastapi.responses import JSONResponse, RedirectResponse, Response
-from starlette.middleware.gzip import GZipMiddleware
-from starlette.staticfiles import StaticFiles
 
 from blocklab.text import LANGUAGES
 from blocklab_server.domain.metrics import Metrics
@@ -34,6 +32,7 @@ from blocklab_server.web import (
 )
 from blocklab_server.web.access import AccessLog
 from blocklab_server.web.context import Lang, Svc
+from blocklab_server.web.files import Files
 from blocklab_server.web.guard import Guard
 from blocklab_server.web.site import SitePages
 
@@ -89,7 +88,7 @@ def create_app(service: Service, site: Path) -> FastAPI:
     for routes in ROUTERS:
         app.include_router(routes)
     app.state.site = site
-    app.mount("/static", GZipMiddleware(StaticFiles(directory=Path(__file__).parents[1] / "static"), compresslevel=5))
+    app.mount("/static", Files(directory=Path(__file__).parents[1] / "static"))
     for language in LANGUAGES:
         app.mount(f"/{language}", SitePages(language))
     return app

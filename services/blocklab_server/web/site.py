@@ -4,12 +4,11 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
-from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import RedirectResponse
-from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from blocklab.text import LANGUAGES, Language
+from blocklab_server.web.files import Files
 
 
 class SitePages:
@@ -17,12 +16,14 @@ class SitePages:
         self._language = language
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not (answer := files_in(scope["app"].state.site / self._language)):  # the course has only the other language
+        if not (
+            answer := _files_in(scope["app"].state.site / self._language)
+        ):  # the course has only the other language
             other = next(language for language in LANGUAGES if language != self._language)
             answer = RedirectResponse(f"/{other}{quote(scope['path'].removeprefix(scope['root_path']))}")
         await answer(scope, receive, send)
 
 
 @lru_cache(8)
-def files_in(folder: Path) -> ASGIApp | None:
-    return GZipMiddleware(StaticFiles(directory=folder, html=True), compresslevel=5) if folder.is_dir() else None
+def _files_in(folder: Path) -> ASGIApp | None:
+    return Files(directory=folder, html=True) if folder.is_dir() else None
