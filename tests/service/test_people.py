@@ -2,16 +2,19 @@
 
 import io
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from classroom import in_process
 from openpyxl import load_workbook
+from serving import eventually
 from sqlalchemy import select
 
 from blocklab_server.domain import audit, comments, course, overrides, people, standings, users
 from blocklab_server.domain.roster_rows import Person
 from blocklab_server.models import Base, Standing
+from blocklab_server.web import guard
 from blocklab_server.web.context import SESSION_COOKIE
 
 PASSWORD = "a long enough pass-phrase"
@@ -107,6 +110,7 @@ def test_the_code_opens_no_account_that_has_been_used(room):
             use(people.add(db, None, "", "learner", Person(f"s{number}")))
         assert join(room, on, student_id=f"S{number}").status_code == 409, number
         assert post(room, "/sign-in", name=f"s{number}", password=PASSWORD).status_code == 401
+    assert join(room, on, student_id="12", full_name="Learner One").status_code == 403
     assert join(room, on, student_id="teacher", full_name="Newcomer").status_code == 409
     assert join(room, on, student_id="0099", full_name="Newcomer", email="one@example.edu").status_code == 303
     with room.service.db() as db:
@@ -120,6 +124,22 @@ def test_of_many_who_claim_one_account_at_once_one_gets_it_and_guessing_is_throt
         answers = sorted(pool.map(lambda _: join(room, on, **ONE).status_code, range(8)))
     assert answers == [303, *[409] * 7]
     assert [join(room, on, student_id="0012", email="a@b").status_code for _ in range(3)] == [403, 403, 429]
+
+
+def test_a_class_that_waits_to_sign_in_holds_up_nobody_else(room, monkeypatch):
+    """More are waiting than the server has threads or connections."""
+    arrived, let_through = [], threading.Event()
+    monkeypatch.setattr(users, "_matches", lambda *_: let_through.wait())
+    monkeypatch.setattr(guard, "body_limit", lambda *_: arrived.append(1) or guard.MAX_FORM_BYTES)
+    names, teacher = [room.add().name for _ in range(45)], room.headers(room.teacher)
+    with ThreadPoolExecutor(len(names) + 1) as pool:
+        try:
+            waiting = [pool.submit(post, room, "/sign-in", name=name, password=PASSWORD) for name in names]
+            eventually(lambda: len(arrived) == len(names))
+            assert pool.submit(is_in, room, teacher).result(20)
+        finally:
+            let_through.set()
+    assert {answer.result().status_code for answer in waiting} == {303}
 
 
 def test_the_links_are_for_those_yet_to_join_and_lead_to_a_password(room):

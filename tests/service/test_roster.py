@@ -86,6 +86,8 @@ def test_the_browser_imports_only_what_was_previewed(service, tmp_path):
         client.headers.update(room.headers(room.add("instructor", "teacher")))
         refused = client.post("/dashboard/people/roster", files={"file": ("a.pdf", b"%PDF-1.7")})
         assert refused.status_code == 422 and "neither a CSV" in refused.text
+        refused = client.post("/dashboard/people/roster", headers={"Content-Length": str(10**8)})
+        assert refused.status_code == 413 and "too large for a roster" in refused.text
         rows = [["Nr", "Wer"], *([f"{n:04}", f"<b>Learner {n:04}</b>{' ' * 400}"] for n in range(250))]
         at = client.post("/dashboard/people/roster", files={"file": ("a.csv", as_text(rows))}).headers["Location"]
         assert "No column was recognised" in (page := client.get(at).text) and 'value="import"' not in page

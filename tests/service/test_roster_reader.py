@@ -145,7 +145,8 @@ def test_a_workbook_that_understates_its_size_is_read_whole():
         (lambda: b"id\n" + b"1" * roster_file.MAX_BYTES, "too large"),
         (lambda: b"id\n" + b"1\n" * roster_file.MAX_ROWS, "too large"),
         (lambda: repacked("sheet1", lambda xml: xml + b" " * roster_file.MAX_UNPACKED_BYTES), "too large"),
-        (lambda: repacked("styles", lambda xml: xml + b"<a/>" * roster_file.MAX_TAGS), "too large"),
+        (lambda: repacked("styles", lambda xml: xml + b"<a/>" * (roster_file.MAX_ELEMENTS // 4)), "too large"),
+        (lambda: repacked("sheet1", lambda xml: xml + b"<c/>" * roster_file.MAX_ELEMENTS), "too large"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_refused_with_its_cause(make, cause):

@@ -4,12 +4,11 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import LargeBinary, Row, select, type_coerce
+from sqlalchemy import LargeBinary, select, type_coerce
 
 from blocklab.catalog import Lab
 from blocklab.text import Language
@@ -45,20 +44,21 @@ def stream(
     with service.db() as db:
         standings.catch_up(db)
         zone = ZoneInfo(course.get(db).time_zone)
-        learners = {user.id: user for user in people.learners(db, section)}
-    stems = _stems(list(learners.values()))
+        learners = people.learners(db, section)
+    stems, identities = _stems(learners), {user.id: export_grades.identity(user) for user in learners}
+    suffixes = {id: lab.suffix for id, lab in labs.items()}
     headings = (say(key)[language] for key in ("lab", "submitted_at", "score", "file"))
     index: list[Sequence[export_sheets.Cell]] = [[*export_grades.identity_headings(language), *headings]]
     outlet = _Outlet()
     with zipfile.ZipFile(outlet, "w") as archive:
-        for batch in _batches(service, list(learners), list(labs), every):
+        for batch in _batches(service, list(stems), list(labs), every):
             for (id, user_id, lab, received, score), source in batch:
-                local: datetime = received.astimezone(zone)
+                local = received.astimezone(zone)
                 stem = f"{stems[user_id]}/{local:%Y%m%d-%H%M%S}_{id}" if every else stems[user_id]
-                path = f"{lab}/{stem}{labs[lab].suffix}"
+                path = f"{lab}/{stem}{suffixes[lab]}"
                 archive.writestr(zipfile.ZipInfo(path, local.timetuple()[:6]), source, zipfile.ZIP_DEFLATED, 1)
                 when = local.isoformat(" ", "seconds")
-                index.append([*export_grades.identity(learners[user_id]), lab, when, score, path])
+                index.append((*identities[user_id], lab, when, score, path))
             yield outlet.drain()
         archive.writestr("index.csv", export_sheets.as_csv(index), zipfile.ZIP_DEFLATED, 1)
     yield outlet.drain()
@@ -66,7 +66,7 @@ def stream(
 
 def _batches(
     service: Service, user_ids: list[int], lab_ids: list[str], every: bool
-) -> Iterator[list[tuple[Row[Any], bytes]]]:
+) -> Iterator[list[tuple[Sequence[Any], bytes]]]:
     """No connection is held between batches, however slowly they are downloaded."""
     wanted = select(*_COLUMNS).where(Submission.lab.in_(lab_ids)).order_by(*_COLUMNS[1:4])
     if not every:
@@ -76,10 +76,10 @@ def _batches(
     for start in range(0, len(user_ids), _LEARNERS_AT_ONCE):
         with service.engine.connect() as connection:
             found = iter(connection.execute(wanted.where(owner.in_(user_ids[start:][:_LEARNERS_AT_ONCE]))).all())
-        while rows := list(islice(found, _FILES_AT_ONCE)):
+        while rows := {row[0]: row for row in islice(found, _FILES_AT_ONCE)}:
             with service.engine.connect() as connection:
-                code = dict(connection.execute(sources.where(Submission.id.in_([row.id for row in rows]))).all())
-            yield [(row, code[row.id]) for row in rows if row.id in code]
+                code = dict(connection.execute(sources.where(Submission.id.in_(list(rows)))).all())
+            yield [(row, code[id]) for id, row in rows.items() if id in code]
 
 
 def _stems(learners: Sequence[User]) -> dict[int, str]:

@@ -5,11 +5,14 @@ import io
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache, partial
 
 Cell = str | float | None
 Table = Sequence[Sequence[Cell]]  # the header first
 
 _FORMULA = re.compile(r"\s*[=+@\-＝＋＠－]")
+# Where its separator is a semicolon or a tab, Excel starts a new cell after one.
+_NEW_CELL = re.compile(f"[;\t\r\n](?={_FORMULA.pattern})")
 # What Excel would turn into a number or a date, but for a short whole number, which it shows as it was.
 _CONVERTED = re.compile(r"(?![1-9]\d{0,10}$)\d[\d.,:/Ee%+ -]*")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -18,7 +21,8 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def as_csv(table: Table, for_excel: bool = True) -> bytes:
     """For Excel, a byte-order mark says that it is UTF-8, and a tab after an id says that it is no number."""
     output = io.StringIO()
-    csv.writer(output).writerows([_csv_cell(cell, for_excel) for cell in row] for row in table)
+    written = lru_cache(4096)(partial(_csv_cell, for_excel))  # most values come again within a few rows
+    csv.writer(output).writerows(map(written, row) for row in table)
     return output.getvalue().encode("utf-8-sig" if for_excel else "utf-8")
 
 
@@ -50,11 +54,10 @@ def as_xlsx(table: Table, title: str) -> bytes:
     return output.getvalue()
 
 
-def _csv_cell(cell: Cell, for_excel: bool) -> str:
+def _csv_cell(for_excel: bool, cell: Cell) -> str:
     if not isinstance(cell, str):
         return "" if cell is None else f"{cell:.2f}".rstrip("0").rstrip(".")
-    # Where a semicolon is the separator, Excel starts a new cell after one.
-    text = re.sub(f"(^|[;\t\r\n])(?={_FORMULA.pattern})", r"\1'", cell)
+    text = _NEW_CELL.sub(lambda match: f"{match[0]}'", f"'{cell}" if _FORMULA.match(cell) else cell)
     return f"{text}\t" if for_excel and _CONVERTED.fullmatch(text) else text
 
 

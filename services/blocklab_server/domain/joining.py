@@ -83,7 +83,9 @@ def join(db: Session, limit: Throttle, code: str, person: Person, password: str)
     limit.count(student_id.lower())
     rows.lock(db, people.LOCK)
     user = people.holder(db, "student_id", student_id)
-    if user is None and settings.open_joining:
+    # Someone who leaves out the zeros of their id must not get a second account.
+    twin = select(User.id).where(func.ltrim(User.student_id, "0") == student_id.lstrip("0"))
+    if user is None and settings.open_joining and not db.scalar(twin):
         # Their address is not kept: nothing has shown that it is theirs, and exports are matched on it.
         user = User(role="learner", student_id=student_id, full_name=person.full_name)
         users.store(db, user, student_id)

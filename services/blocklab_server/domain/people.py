@@ -79,11 +79,11 @@ def managed(db: Session, user_id: int) -> User:
 
 
 def add(db: Session, actor: User | None, name: str, role: Role, person: Person | None = None) -> User:
-    """With no `name`, they sign in with their student id or their address."""
+    """With no `name`, they sign in with their student id, their address or their full name."""
     person = person or Person()
     _check(db, person, None)
     user = User(role=role, **vars(person))
-    users.store(db, user, name.strip() or person.student_id or person.email or "")
+    users.store(db, user, name.strip() or person.student_id or person.email or person.full_name or "")
     audit.record(db, actor, "person_added", user_id=user.id, role=say(f"role_{role}"))
     db.commit()
     return user

@@ -20,7 +20,7 @@ from blocklab_server.messages import say
 
 MAX_BYTES = 5 * 2**20
 MAX_UNPACKED_BYTES = 25 * 2**20
-MAX_TAGS = 1_000_000  # parsing costs time and memory by the tag, and a million can be packed into a few kilobytes
+MAX_ELEMENTS = 500_000  # of XML. Each costs time and memory, and a million can be packed into a few kilobytes.
 MAX_ROWS = 10_000
 MAX_COLUMNS = 64  # further ones, which in a gradebook hold marks, are not read
 MAX_CELL = 200
@@ -125,11 +125,14 @@ def _refuse_bomb(data: bytes) -> None:
         parts = archive.infolist()  # no part is unpacked beyond the size that it declares
         if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
             raise too_large()
-        tags = 0
+        elements = 0
         for part in parts:
             with archive.open(part) as content:
-                tags += content.read(part.file_size).count(b"<")
-        if tags > MAX_TAGS:
+                xml = content.read(part.file_size)
+            # A row, a style or a name costs openpyxl several times what a cell does.
+            weight = 1 if re.fullmatch(r"xl/(worksheets/[^/]+|sharedStrings\.xml|media/[^/]+)", part.filename) else 8
+            elements += weight * (xml.count(b"<") - xml.count(b"</") + 4 * xml.count(b"<row"))
+        if elements > MAX_ELEMENTS:
             raise too_large()
 
 

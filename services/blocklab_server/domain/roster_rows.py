@@ -80,7 +80,9 @@ def read(
 def person(student_id: str = "", name: str = "", email: str = "", section: str = "", lms_id: str = "") -> Person:
     """Values as they were typed or saved, in the form in which they are stored."""
     address = _code(email).lower().removeprefix("mailto:")
-    values = (_id(student_id), _words(name), re.sub(r".*<(.*)>$", r"\1", address), _words(section), _id(lms_id))
+    if address.count("<") == 1 and address.endswith(">"):  # as a mail program copies it
+        address = address[address.index("<") + 1 : -1]
+    values = (_id(student_id), _words(name), address, _words(section), _id(lms_id))
     return Person(*(value or None for value in values))
 
 

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from blocklab.intake import MAX_UPLOAD_BYTES
 from blocklab.text import LANGUAGES
+from blocklab_server.domain import roster_file
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
 from blocklab_server.web import failures
@@ -17,7 +18,8 @@ from blocklab_server.web.context import SESSION_COOKIE, identify
 
 MAX_BODY_BYTES = MAX_UPLOAD_BYTES + 64 * 1024  # room for the multipart framing
 MAX_FORM_BYTES = 64 * 1024
-_UPLOAD = re.compile(r"/api/labs/[^/]+/submissions|/dashboard/people/roster")
+_ROSTER = "/dashboard/people/roster"
+_UPLOAD = re.compile(f"/api/labs/[^/]+/submissions|{_ROSTER}")
 
 _POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'self'; form-action 'self'; "
@@ -64,6 +66,8 @@ class Guard:
         limit = body_limit(request.method, request.scope["path"])
         upload = limit > MAX_FORM_BYTES
         if int(request.headers.get("content-length", 0)) > limit:
+            if request.scope["path"] == _ROSTER:
+                raise roster_file.too_large()
             raise failures.too_large() if upload else _form_too_large()
         if "\0" in request.scope["path"]:
             raise Problem(say("not_found"), HTTPStatus.NOT_FOUND)

@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, Form, Request
 from fastapi.responses import Response
@@ -145,6 +146,7 @@ def overview(
         "staff": people.staff(db),
         "course": course.get(db),
         "join_page": f"{_address(request, service)}/join",
+        "is_local": urlsplit(_address(request, service)).hostname in ("localhost", "127.0.0.1", "0.0.0.0", "::1"),
         "days": f"{service.settings.link_days:g}",
         "limits": {"megabytes": roster_file.MAX_BYTES >> 20, "rows": roster_file.MAX_ROWS},
     }
