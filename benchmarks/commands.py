@@ -36,8 +36,9 @@ def _seconds(action: Callable[[], object]) -> float:
 
 
 def _run(*arguments: object, typed: str = "", **settings: object) -> None:
-    command = [*BLOCKLAB, *map(str, arguments)]
-    subprocess.run(command, env=environment(settings), input=typed, capture_output=True, text=True, check=True)
+    command, variables = [*BLOCKLAB, *map(str, arguments)], environment(settings)
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    subprocess.run(command, env=variables, input=typed, capture_output=True, text=True, check=True)
 
 
 def _distinct(lab: Lab, number: int, wrong: bool = False) -> str:

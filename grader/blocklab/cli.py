@@ -1,5 +1,7 @@
 """The `blocklab` command."""
 
+import io
+import sys
 from importlib.metadata import entry_points
 
 import typer
@@ -19,6 +21,8 @@ app = typer.Typer(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack some of a report's characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     for commands in [learner.app, remote.app, grade.app, author.app, doctor.app]:
         app.add_typer(commands)
     for plugin in entry_points(group="blocklab.commands"):

@@ -36,7 +36,7 @@ class Refused(Exception):
 
 def find_lab(labs: Mapping[str, Lab], id: str) -> Lab:
     if id not in labs:
-        raise Refused("unknown_lab", say("unknown-lab", lab=id[:80], labs=", ".join(labs)))
+        raise Refused("unknown_lab", say("unknown-lab", lab=id[:80], labs=", ".join(labs)) if labs else say("no-labs"))
     return labs[id]
 
 
@@ -56,7 +56,7 @@ def read_submission(lab: Lab, filename: str, data: bytes, labs: Iterable[Lab] = 
         raise Refused("too_large", say("notebook-too-large" if notebook else "source-too-large"))
     if (source := decode(data)) is None:
         raise Refused("unreadable", say("not-text"))
-    if notebook:
+    if notebook and source.strip():
         try:
             source = notebook_code(source, MAX_SOURCE_BYTES)
         except (msgspec.DecodeError, RecursionError) as error:

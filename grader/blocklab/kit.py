@@ -1,5 +1,6 @@
 """A lab's kit: what a learner needs to work on it, and nothing that gives the answer away."""
 
+import contextlib
 import io
 import zipfile
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from blocklab.text import Language
 # Holds the lab's id, so that commands need no argument inside a kit; and its version, if a server made the kit.
 MARKER = ".blocklab"
 MAX_KIT_BYTES = 256 * 1024 * 1024
+_WRITING_SECONDS = 3  # within which all of a kit's files were written
 _WORK_FILES = [f"{folder}{name}" for name in FILENAMES.values() for folder in ("", "framework/")]
 
 
@@ -24,6 +26,15 @@ class Kit(NamedTuple):
     folder: Path
     lab: str
     version: str | None
+
+    def work(self) -> Path:
+        """The file to grade when none is named. It is not guessed if only the kit's notebook has been touched."""
+        file, notebook = work_in(self.folder), self.folder / f"{self.lab}.ipynb"
+        with contextlib.suppress(OSError):
+            written = (self.folder / MARKER).stat().st_mtime + _WRITING_SECONDS
+            if file.stat().st_mtime < written < notebook.stat().st_mtime:
+                raise Trouble(say("which-file", file=file, notebook=notebook))
+        return file
 
 
 def work_file(lab: Lab) -> str:

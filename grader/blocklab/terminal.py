@@ -68,12 +68,10 @@ class TerminalView:
         title = view.printable(f" {result.points}/{result.max_points}  {result.title[self.language]}")
         self.console.print(Text.assemble(status, title))
         self._indented("\n".join(view.records(result)))
-        if message := self._repeats.new_message(result):
-            self._indented(message)
-            if result.picture:
-                self._picture(result.picture)
-        if message or result.status == "passed":
-            self._output(result.output)
+        self._indented(self._repeats.new_message(result))
+        if picture := self._repeats.new_picture(result):
+            self._picture(picture)
+        self._output("printed", result.output)
 
     def summary(self, report: Report) -> None:
         self.rest()
@@ -82,7 +80,7 @@ class TerminalView:
             return
         if message := self._repeats.new_message(report):
             self.console.print(view.printable(message), style="yellow")
-        self._output(report.output)
+        self._output("printed-on-load", report.output)
         if report.note:
             self.console.print(view.printable(report.note[self.language]))
         if report.status == "graded":
@@ -96,9 +94,9 @@ class TerminalView:
             grid.highlight_regex(pattern, style)
         self.console.print(grid)
 
-    def _output(self, output: str) -> None:
+    def _output(self, label: str, output: str) -> None:
         if output:
-            self._indented(f"{say('printed')[self.language]}\n{textwrap.indent(output, '  ')}", "dim")
+            self._indented(f"{say(label)[self.language]}\n{textwrap.indent(output, '  ')}", "dim")
 
     def _indented(self, text: str, style: str = "") -> None:
         if text:

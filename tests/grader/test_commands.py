@@ -16,12 +16,17 @@ LABS = load_labs()
 
 def blocklab(*arguments, cwd=None, **environment):
     command = [sys.executable, "-m", "blocklab", *map(str, arguments)]
-    environment = os.environ | {"LC_ALL": "C.UTF-8", "BLOCKLAB_SANDBOX": "bubblewrap"} | environment
+    usual = {"LC_ALL": "C.UTF-8", "BLOCKLAB_SANDBOX": "bubblewrap", "BLOCKLAB_LOGINS": os.devnull}
+    environment = os.environ | usual | environment
     return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=300)
 
 
 def test_labs_lists_ids():
     assert [row["id"] for row in json.loads(blocklab("labs", "--json").stdout)] == list(LABS)
+
+
+def test_a_terminal_without_chinese_still_gets_an_answer():
+    assert "residual-stream   python  \\u6b8b" in blocklab("labs", "--lang", "zh", PYTHONIOENCODING="ascii").stdout
 
 
 @pytest.mark.parametrize(("id", "mistake"), [("residual-stream", "stale_residual"), ("c-block", "overrun")])

@@ -94,8 +94,9 @@ def test_a_notebook_is_graded_on_its_code(bubblewrap_grader):
         ("a.ipynb", notebook("x = 1")[:-5], "unreadable", "cut short"),
         ("a.ipynb", b'{"x":' + b"[" * 10**5, "unreadable", "not a Jupyter notebook"),
         ("a.ipynb", notebook(), "unreadable", "no code"),
+        ("a.ipynb", b"", "unreadable", "no code"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_refusal_names_its_cause(name, data, reason, words):
     with pytest.raises(Refused) as refused:

@@ -166,6 +166,17 @@ def test_a_kit_is_made_here_while_the_server_is_away(home, lab):
     assert (home / lab.id / "solution.py").read_text() == lab.starter
 
 
+def test_the_untouched_starter_is_not_taken_for_work_done_in_the_notebook(home, lab, monkeypatch):
+    run("start", lab.id)
+    monkeypatch.chdir(lab.id)
+    for path in (".blocklab", "solution.py"):
+        os.utime(path, (1e9, 1e9))
+    assert f"{lab.id}.ipynb has been changed, and solution.py has not" in run("submit").err
+    assert "Score: 0/" in run("check", f"{lab.id}.ipynb").out
+    Path("solution.py").write_text(lab.solution)
+    assert run("check").status == 0
+
+
 @pytest.mark.parametrize("name", ["../outside", "a/../../outside", "..\\outside", "C:outside"])
 def test_a_kit_cannot_write_outside_its_folder(home, name):
     with stand_in(lambda request: (200, zipped({"lab/.blocklab": b"lab", f"lab/{name}": b""}), {})) as http:

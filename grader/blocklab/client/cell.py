@@ -40,25 +40,23 @@ class CellView:
         html = f'<div style="margin: 4px 0"><b style="{badge}">{status}</b> {escape(title)}</div>'
         self._parts.append((html, f"{status} {title}"))
         self._add("\n".join(view.records(result)), _INDENT)
-        if message := self._repeats.new_message(result):
-            self._add(message, _INDENT)
-            if result.picture:
-                self._picture(result.picture)
-        if message or result.status == "passed":
-            self._output(result.output)
+        self._add(self._repeats.new_message(result), _INDENT)
+        if picture := self._repeats.new_picture(result):
+            self._picture(picture)
+        self._output("printed", result.output)
         self._show()
 
     def summary(self, report: Report) -> None:
         self._add(self._repeats.new_message(report))
-        self._output(report.output)
+        self._output("printed-on-load", report.output)
         self._add(report.note[self.language] if report.note else "")
         if report.status == "graded":
             self._add(view.score(report, self.language), "font-weight: bold; margin-top: 8px")
         self._show()
 
-    def _output(self, output: str) -> None:
+    def _output(self, label: str, output: str) -> None:
         if output:
-            self._add(f"{say('printed')[self.language]}\n{output}", f"{_INDENT}; font-family: monospace; opacity: 0.8")
+            self._add(f"{say(label)[self.language]}\n{output}", f"{_INDENT}; font-family: monospace; opacity: 0.8")
 
     def _picture(self, picture: Picture) -> None:
         self._add(view.caption(picture, self.language), _INDENT)

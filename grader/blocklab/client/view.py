@@ -26,16 +26,25 @@ class View(Protocol):
 
 
 class Repeats:
-    """A file that does not load fails every check with the same words, which are worth showing once."""
+    """One fault often fails many checks alike, as a file that does not load does. It is worth showing once."""
 
     def __init__(self, language: Language) -> None:
         self.language = language
         self.last = ""
+        self.pictured: set[str] = set()
 
     def new_message(self, item: CheckResult | Report) -> str:
         message = item.message[self.language] if item.message else ""
         repeated, self.last = message == self.last, message or self.last
         return "" if repeated else message
+
+    def new_picture(self, result: CheckResult) -> Picture | None:
+        """One for each mistake. One of a single cell would say nothing that the message has not."""
+        cause = result.mistake or result.id
+        if cause in self.pictured or not result.picture or len("".join(result.picture.rows)) < 2:
+            return None
+        self.pictured.add(cause)
+        return result.picture
 
 
 def printable(text: str) -> str:

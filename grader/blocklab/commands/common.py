@@ -53,11 +53,11 @@ def locate(lab: str | None, file: Path | None, command: str) -> "tuple[str, Path
     if lab and not file and (Path(lab).suffix or Path(lab).is_file()) and not Path(lab).is_dir():
         lab, file = None, Path(lab)  # a lab's name has no dot in it
     if lab and (kit := kit_in(Path(lab))):
-        return kit.lab, file or work_in(kit.folder), kit
+        return kit.lab, file or kit.work(), kit
     near = [*([file.parent, file.parent / ".."] if file else []), Path(), Path("..")]
     kit = next((kit for kit in map(kit_in, near) if kit and lab in (None, kit.lab)), None)
     if kit:
-        return kit.lab, file or work_in(kit.folder), kit
+        return kit.lab, file or kit.work(), kit
     if not lab:
         raise Trouble(say("not-in-kit", command=command))
     return lab, file or work_in(Path()), None
