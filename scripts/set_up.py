@@ -31,7 +31,9 @@ def missing_packages(extra: str) -> list[str]:
             "nginx-light": has("nginx"),
             "openssl": has("openssl"),
             "iproute2": has("ip"),
-            "chromium": has("chromium", "chromium-browser"),
+            # Debian's Chromium without the window around it: a third less work for each page.
+            "chromium-headless-shell": has("chromium-headless-shell", "chromium-browser")
+            or (has("chromium") and not has("apt-get")),
             "git": has("git"),
         }
     return missing(*SYSTEM) + [package for package, found in present.items() if not found]
