@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from blocklab.catalog import BUNDLED
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from serving import blocklab, serving
+from serving import blocklab, chromium, serving
 
 Row = tuple[str, str]
 CHAPTER = "03-attention"
@@ -74,7 +74,7 @@ def searches(repeats: int = 3) -> list[Row]:
     """In Chromium with an empty cache: from opening a chapter to a first query's results, and each further query."""
     rows = []
     with tempfile.TemporaryDirectory() as folder, serving(Path(folder, "data")) as server, sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("chromium-browser"))
+        browser = driver.chromium.launch(executable_path=chromium())
         for language, (first, *others) in QUERIES.items():
             ready, further = [], []
             for _ in range(repeats):

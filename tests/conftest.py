@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
@@ -37,10 +35,10 @@ LONG_FIRST = [
 
 @pytest.fixture(scope="session")
 def browser():
-    chromium = next(filter(None, map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"])), None)
-    assert chromium, "Chromium is not on PATH; `make test` installs it"
+    from serving import chromium  # not above: it imports a plugin, which pytest must be the first to import
+
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield playwright.chromium.launch(executable_path=chromium(), args=QUIET)
 
 
 def pytest_collection_modifyitems(items):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -29,6 +30,12 @@ LINK = re.compile(r"http\S+/sign-in/\S+")
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def chromium() -> str:
+    found = next(filter(None, map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"])), None)
+    assert found, "Chromium is not on PATH; `make test` installs it"
+    return found
 
 
 def eventually(condition: Callable[[], T], seconds: float = 60) -> T:
