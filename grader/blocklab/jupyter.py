@@ -50,7 +50,7 @@ class Desk:
         """What is graded: each function and class as it was last run, with the statements that it rests on."""
         from IPython.core.getipython import get_ipython
 
-        if (shell := get_ipython()) is None:  # type: ignore[no-untyped-call]
+        if (shell := get_ipython()) is None or shell.history_manager is None:
             raise Trouble(say("no-kernel"))
         if not (source := session.program(shell.history_manager.input_hist_raw)):
             raise Trouble(say("nothing-run"))

@@ -1,5 +1,6 @@
 """A grading as a notebook's cell shows it. Every text is escaped, and the colours suit light and dark themes."""
 
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
@@ -20,7 +21,7 @@ class CellView:
         self._repeats = view.Repeats(language)
         self._parts: list[tuple[str, str]] = []  # each as HTML, and as plain text
         self._handle: Any = DisplayHandle()  # type: ignore[no-untyped-call]
-        self._send = self._handle.display
+        self._send: Callable[..., object] = self._handle.display
 
     def note(self, message: str) -> None:
         self._add(message)

@@ -51,7 +51,7 @@ def locate(lab: str | None, file: Path | None, command: str) -> "tuple[str, Path
     from blocklab.kit import kit_in, work_in
 
     if lab and not file and (Path(lab).suffix or Path(lab).is_file()) and not Path(lab).is_dir():
-        lab, file = None, Path(lab)  # a lab's name has no dot in it
+        file, lab = Path(lab), None  # a lab's name has no dot in it
     if lab and (kit := kit_in(Path(lab))):
         return kit.lab, file or kit.work(), kit
     near = [*([file.parent, file.parent / ".."] if file else []), Path(), Path("..")]
