@@ -60,6 +60,8 @@ class Course:
 def read_course(folder: Path = BUNDLED) -> Course:
     path = folder / MANIFEST
     table = parse_toml(path, read_text(path)) if path.exists() else {}
+    if path.exists() and not table:  # as a save that failed leaves it. Its defaults would drop every bundled lab.
+        raise LabError(f"{path}: it is empty. Give at least `bundled = true` or `bundled = false`.")
     manifest = checked(path, table | {"title": in_both_languages(table.get("title"))}, _Manifest)
     layers = (BUNDLED, folder) if manifest.bundled else (folder,)
     return Course(layers, manifest.title, tuple(dict.fromkeys(manifest.languages)))

@@ -4,7 +4,7 @@ import ast
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_type_hints
 
 from msgspec import ValidationError, convert
 
@@ -63,13 +63,21 @@ def checked(path: Path, value: object, schema: type[T], under: str = "") -> T:
         if field := re.fullmatch(r"Object (missing required|contains unknown) field `(.*)`", reason):
             names.append(field[2])
             reason = "it is missing" if field[1].startswith("missing") else "there is no such field"
+        elif reason.startswith("Invalid enum value"):
+            choices = _choices(get_type_hints(schema).get(names[1].partition("[")[0]))
+            reason = f"{reason.removeprefix('Invalid enum value ')} is not one of: {', '.join(choices)}"
         raise LabError(": ".join(filter(None, [str(path), ".".join(filter(None, names)), reason]))) from error
 
 
+def _choices(kind: object) -> list[str]:
+    return [choice for part in get_args(kind) for choice in ([part] if isinstance(part, str) else _choices(part))]
+
+
 def in_both_languages(value: object) -> object:
-    """What is written in one language stands for the other too."""
-    if isinstance(value, str):
-        return dict.fromkeys(LANGUAGES, value)
-    if isinstance(value, dict) and (written := [value[language] for language in LANGUAGES if language in value]):
-        return dict.fromkeys(LANGUAGES, written[0]) | value
-    return value
+    """What is written in one language stands for the other too. An empty text is one that is not written."""
+    table = dict.fromkeys(LANGUAGES, value) if isinstance(value, str) else value
+    if not isinstance(table, dict):
+        return value
+    table = {key: entry for key, entry in table.items() if entry != "" or key not in LANGUAGES}
+    written = [table[language] for language in LANGUAGES if language in table]
+    return dict.fromkeys(LANGUAGES, written[0]) | table if written else table

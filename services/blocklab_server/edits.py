@@ -45,7 +45,9 @@ class Follower:
         self._service, self._site, self._show, self._tell, self._launcher = service, site, show, tell, launcher
         self._layers = read_course(service.settings.course).layers
         self._refusals: dict[tuple[str, float], str | None] = {}  # so that a lab is tried once each time it is saved
+        self._seen: set[Path] = set()
         self._stop = threading.Event()
+        self._require_nothing_lost()
 
     @contextmanager
     def following(self) -> Iterator[None]:
@@ -62,6 +64,7 @@ class Follower:
         """Serve all that is good in the course's folder now."""
         faults: list[str] = []
         try:
+            self._require_nothing_lost()
             course = read_course(self._service.settings.course)
             self._layers = course.layers
             self._refresh_labs(course, faults)
@@ -78,11 +81,15 @@ class Follower:
                 log.warning("An edit was refused, and the last good version stays: %s", fault)
         self._service.course_faults = faults
 
+    def _require_nothing_lost(self) -> None:
+        """A lost mount, or a copy that is half done, does not mean that the labs are to be removed."""
+        there = {path for name in ("labs", MANIFEST) if (path := self._service.settings.course / name).exists()}
+        if lost := self._seen - there:
+            raise LabError(f"{min(lost)}: it is gone. Put it back, or restart the server to do without it.")
+        self._seen = there
+
     def _refresh_labs(self, course: Course, faults: list[str]) -> None:
         before, found = self._service.labs, []
-        own = course.layers[-1] / "labs"
-        if not own.is_dir() and any(lab.folder.parent == own for lab in before.values()):
-            raise LabError(f"{own}: the folder is gone")  # as on a lost mount, or halfway through a copy
         with Grader(self._launcher) if self._launcher else nullcontext() as grader:  # started only if it is needed
             for id, folder in course.lab_folders().items():
                 try:
@@ -125,7 +132,8 @@ class Follower:
             if changes or first:
                 self.refresh()
             first = False
-            if self._outline() != outline:
+            # A folder that is deleted takes its watch with it, and a new one may be given the same inode.
+            if self._outline() != outline or any(Path(path) in outline for _, path in changes):
                 return
 
     def _outline(self) -> dict[Path, tuple[int, int]]:
