@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, defer, joinedload, load_only
 
 from blocklab.catalog import Lab
@@ -26,11 +26,7 @@ def by_day(db: Session, zone: str, section: str) -> list[tuple[date, int]]:
     days = [today - timedelta(days=ago) for ago in range(DAYS - 1, -2, -1)]
     midnights = [datetime.combine(day, time(), ZoneInfo(zone)) for day in days]
     # The staff are few, so leaving them out is quicker than looking each learner up.
-    counted = (
-        Submission.user_id.in_(select(User.id).where(cohort.members(section)))
-        if section
-        else Submission.user_id.not_in(select(User.id).where(~cohort.members("")))
-    )
+    counted = _sent_by(section) if section else Submission.user_id.not_in(select(User.id).where(~cohort.members("")))
     counts = (
         select(func.count()).where(counted, Submission.created_at >= start, Submission.created_at < end)
         for start, end in itertools.pairwise(midnights)
@@ -48,7 +44,7 @@ def latest(db: Session, section: str) -> Sequence[Submission]:
     columns = (Submission.lab, Submission.status, Submission.score, Submission.max_score, Submission.created_at)
     query = select(Submission).options(load_only(*columns, raiseload=True), joinedload(Submission.user))
     if section:
-        query = query.where(Submission.user_id.in_(select(User.id).where(cohort.members(section))))
+        query = query.where(_sent_by(section))
     return db.scalars(query.order_by(Submission.created_at.desc()).limit(LATEST)).all()
 
 
@@ -56,3 +52,8 @@ def timeline(db: Session, user: User, lab: Lab | None, page: int) -> cohort.Page
     """Rows of a submission with its report and without its code, newest first. With no lab, they are to all."""
     query = select(Submission).where(Submission.user_id == user.id).options(defer(Submission.source, raiseload=True))
     return cohort.page(db, (query.where(Submission.lab == lab.id) if lab else query).order_by(*_NEWEST_FIRST), page)
+
+
+def _sent_by(section: str) -> ColumnElement[bool]:
+    # Adding nought keeps SQLite on the index of times. It would otherwise read all that the section has ever sent.
+    return (Submission.user_id + 0).in_(select(User.id).where(cohort.members(section)))

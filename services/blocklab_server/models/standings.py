@@ -11,6 +11,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from blocklab_server.models.base import Base
 from blocklab_server.models.people import User
+from blocklab_server.models.submissions import Regrade
 
 FindingKind = Literal["mistake", "unnamed"]
 
@@ -21,7 +22,7 @@ class Standing(Base):
     __tablename__ = "standings"
 
     user_id: Mapped[int] = mapped_column(ForeignKey(User.id, ondelete="CASCADE"), primary_key=True)
-    lab: Mapped[str] = mapped_column(primary_key=True, index=True)
+    lab: Mapped[str] = mapped_column(primary_key=True)  # with no index: SQLite counts a class sooner by reading all
 
     grade: Mapped[float]  # per cent, after any penalty or override
     overridden: Mapped[bool]
@@ -50,6 +51,7 @@ class Finding(Base):
     """One way in which a learner has failed a lab."""
 
     __tablename__ = "findings"
+    __table_args__ = ({"sqlite_with_rowid": False},)  # so the rows lie in the key's order, and are counted in one pass
 
     # The key leads with the lab, so that counting a lab's findings needs no sorting.
     lab: Mapped[str] = mapped_column(primary_key=True)
@@ -62,3 +64,14 @@ class Finding(Base):
     is_current: Mapped[bool]  # their last is one of those
     submission_id: Mapped[str]  # the latest of those
     seen_at: Mapped[datetime]
+
+
+class Forecast(Base):
+    """A learner's lab in which an open regrade would change the score of some submission."""
+
+    __tablename__ = "forecasts"
+
+    user_id: Mapped[int] = mapped_column(ForeignKey(User.id, ondelete="CASCADE"), primary_key=True)
+    lab: Mapped[str] = mapped_column(primary_key=True)
+    regrade_id: Mapped[int] = mapped_column(ForeignKey(Regrade.id, ondelete="CASCADE"), primary_key=True)
+    gain: Mapped[float]  # what it would add to the grade, in per cent

@@ -37,7 +37,7 @@ def _extend_tables() -> None:
     op.add_column("lab_rules", _required("counts", sa.String(16), server_default="best"))
 
     op.add_column("submissions", _required("tallied", sa.Boolean, server_default=sa.false()))
-    untallied = sa.text("status = 'graded' AND NOT tallied")
+    untallied = sa.text("status IN ('graded', 'error') AND NOT tallied")
     op.create_index(
         "ix_submissions_untallied",
         "submissions",
@@ -111,13 +111,21 @@ def _add_regrades() -> None:
     op.create_table(
         "proposals",
         _submission(primary_key=True),
-        _required("regrade_id", sa.Integer, sa.ForeignKey("regrades.id", ondelete="CASCADE"), index=True),
+        _regrade(nullable=False),
         sa.Column("lab_version", sa.Text),
         sa.Column("score", sa.Integer),
         sa.Column("max_score", sa.Integer),
         sa.Column("device", sa.String(16)),
         sa.Column("measure", sa.Double),
         sa.Column("report", sa.Text),
+        sa.Index("ix_proposals_progress", "regrade_id", "lab_version"),
+    )
+    op.create_table(
+        "forecasts",
+        _user(primary_key=True),
+        sa.Column("lab", sa.Text, primary_key=True),
+        _regrade(primary_key=True),
+        _required("gain", sa.Double),
     )
 
 
@@ -125,7 +133,7 @@ def _add_standings() -> None:
     op.create_table(
         "standings",
         _user(primary_key=True),
-        sa.Column("lab", sa.Text, primary_key=True, index=True),
+        sa.Column("lab", sa.Text, primary_key=True),
         _required("grade", sa.Double),
         _required("overridden", sa.Boolean),
         sa.Column("submission_id", sa.Text),
@@ -155,6 +163,7 @@ def _add_standings() -> None:
         _required("is_current", sa.Boolean),
         _required("submission_id", sa.Text),
         _required("seen_at", TIME),
+        sqlite_with_rowid=False,
     )
 
 
@@ -168,3 +177,7 @@ def _user(**options: Any) -> sa.Column[int]:
 
 def _submission(**options: Any) -> sa.Column[str]:
     return sa.Column("submission_id", sa.Text, sa.ForeignKey("submissions.id", ondelete="CASCADE"), **options)
+
+
+def _regrade(**options: Any) -> sa.Column[int]:
+    return sa.Column("regrade_id", sa.Integer, sa.ForeignKey("regrades.id", ondelete="CASCADE"), **options)
