@@ -10,13 +10,14 @@ from msgspec import DecodeError, msgpack, structs
 
 from blocklab.catalog import CheckInfo, Lab
 from blocklab.engine.channel import Garbled
-from blocklab.engine.protocol import Broken, Build, Built, Done, Event, Job, LabData, Outcome, Ready, Request
+from blocklab.engine.protocol import Broken, Build, Built, Done, Event, Job, LabData, Outcome, Pause, Ready, Request
 from blocklab.report import CheckResult, Device, Report
 from blocklab.sandbox.base import Launcher, Sandbox, SandboxError, SandboxLost
 from blocklab.text import Text, say
 
 E = TypeVar("E")
 OnCheck = Callable[[CheckResult], None]
+OnPause = Callable[[], None]
 log = logging.getLogger(__name__)
 _events = msgpack.Decoder(Event)
 _START_SECONDS = 120
@@ -67,17 +68,24 @@ class Grader:
                 self._built[lab.version] = self._expect(Built).files
         return self._built[lab.version]
 
-    def grade(self, lab: Lab, source: str, seed: int, on_check: OnCheck | None = None) -> Report:
-        """`on_check` hears of each check as it ends. A fault of the platform's is logged, and reported as `error`."""
-        return self.grade_on(lab, source, [seed], on_check)[0]
+    def grade(
+        self, lab: Lab, source: str, seed: int, on_check: OnCheck | None = None, on_pause: OnPause | None = None
+    ) -> Report:
+        """`on_check` hears of each check. They come in bunches, and `on_pause` follows each bunch but the last.
 
-    def grade_on(self, lab: Lab, source: str, seeds: list[int], on_check: OnCheck | None = None) -> list[Report]:
+        A fault of the platform's is logged, and reported as `error`.
+        """
+        return self.grade_on(lab, source, [seed], on_check, on_pause)[0]
+
+    def grade_on(
+        self, lab: Lab, source: str, seeds: list[int], on_check: OnCheck | None = None, on_pause: OnPause | None = None
+    ) -> list[Report]:
         """A report for each seed, from one job."""
         try:
             device = self._device(lab)
             job = Job(_data(lab, device), self.prepare(lab), source, seeds, device)
             with self._job(job, len(seeds) * job.lab.manifest.limits.job_seconds + _GRACE_SECONDS):
-                return [self._report(lab, seed, on_check) for seed in seeds]
+                return [self._report(lab, seed, on_check, on_pause) for seed in seeds]
         except SandboxError as error:
             self.fault = error
             log.error("Grading %s failed: %s", lab.id, error)
@@ -87,13 +95,13 @@ class Grader:
     def _device(self, lab: Lab) -> Device:
         return self.launcher.device if lab.manifest.queue == "gpu" else "cpu"
 
-    def _report(self, lab: Lab, seed: int, on_check: OnCheck | None) -> Report:
+    def _report(self, lab: Lab, seed: int, on_check: OnCheck | None, on_pause: OnPause | None) -> Report:
         results = []
         for check in lab.checks:
-            results.append(_result(lab, check, self._expect(Outcome)))
+            results.append(_result(lab, check, self._expect(Outcome, on_pause)))
             if on_check:
                 on_check(results[-1])
-        done = self._expect(Done)
+        done = self._expect(Done, on_pause)
         if done.hit_limit:
             self._jobs_left = 0
         score = sum(result.points for result in results)
@@ -132,12 +140,18 @@ class Grader:
         finally:
             timer.cancel()
 
-    def _expect(self, kind: type[E]) -> E:
+    def _receive(self) -> Event:
         assert self.sandbox
         try:
-            event = _events.decode(self.sandbox.channel.receive()[1])
+            event: Event = _events.decode(self.sandbox.channel.receive()[1])
         except (EOFError, OSError, Garbled, DecodeError) as error:
             raise SandboxLost(f"The grading process stopped. {self.sandbox.log()}".strip()) from error
+        return event
+
+    def _expect(self, kind: type[E], on_pause: OnPause | None = None) -> E:
+        while isinstance(event := self._receive(), Pause):
+            if on_pause:
+                on_pause()
         if not isinstance(event, kind):
             raise SandboxError(
                 event.detail if isinstance(event, Broken) else f"{kind.__name__} was due, and did not come"

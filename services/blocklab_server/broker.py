@@ -22,7 +22,12 @@ def celery_app(redis_url: str) -> Celery:
         task_default_queue="cpu",
         # A request must not wait for Redis to come back. Workers also look for jobs unasked.
         task_publish_retry=False,
-        broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0},
+        broker_transport_options={
+            "socket_timeout": 5,
+            "socket_connect_timeout": 2,
+            "max_retries": 0,
+            "ack_emulation": False,  # leases are in the database, so Redis need not keep a message that was taken
+        },
     )
     return app
 

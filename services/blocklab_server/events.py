@@ -31,11 +31,12 @@ class Events:
             redis_url, protocol=2, socket_timeout=QUIET_SECONDS + 4, socket_connect_timeout=2, max_connections=10_000
         )
 
-    def publish(self, submission_id: str, event: Event) -> None:
-        key, kind = _key(submission_id), "report" if isinstance(event, Report) else "check"
+    def publish(self, submission_id: str, *events: Event) -> None:
+        key = _key(submission_id)
         try:
             with self._writer.pipeline(transaction=False) as pipeline:
-                pipeline.xadd(key, {kind: to_json(event)})
+                for event in events:
+                    pipeline.xadd(key, {"report" if isinstance(event, Report) else "check": to_json(event)})
                 pipeline.expire(key, KEEP_SECONDS)
                 pipeline.execute()
         except RedisError as error:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import random
 import re
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -25,6 +26,7 @@ from blocklab.engine.protocol import (
     Done,
     Event,
     Outcome,
+    Pause,
     Ready,
     Request,
 )
@@ -44,12 +46,8 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]
 
 def serve(worker: Channel, process: LearnerProcess, cap_heap: Callable[[int], None], device: Device) -> None:
     """Answer requests one at a time. Raises EOFError when the worker has gone."""
-
-    def tell(event: Event) -> None:
-        # Each flush wakes the worker, Redis and the API, which slows the checks. An outcome waits for the next tick.
-        worker.send(b"", msgpack.encode(event), flush=not isinstance(event, Outcome))
-
-    process.on_tick = worker.writer.flush
+    outbox = _Outbox(worker)
+    tell, process.on_tick = outbox.tell, outbox.tick
     start_device(device)
     process.renew()
     while True:
@@ -67,6 +65,28 @@ def serve(worker: Channel, process: LearnerProcess, cap_heap: Callable[[int], No
             tell(Broken(traceback.format_exc()[-8000:]))
             return
         process.renew()
+
+
+class _Outbox:
+    """Each flush wakes the worker, Redis and the API, which slows the checks. So outcomes wait a tick for company."""
+
+    def __init__(self, worker: Channel) -> None:
+        self.worker = worker
+        self.lock = threading.RLock()
+        self.ticks_waited: int | None = None  # by the oldest outcome that is still here
+
+    def tell(self, event: Event) -> None:
+        with self.lock:
+            waits = isinstance(event, Outcome)
+            self.worker.send(b"", msgpack.encode(event), flush=not waits)
+            self.ticks_waited = (self.ticks_waited or 0) if waits else None
+
+    def tick(self) -> None:
+        with self.lock:
+            if self.ticks_waited:
+                self.tell(Pause())
+            elif self.ticks_waited is not None:
+                self.ticks_waited += 1
 
 
 @functools.lru_cache(64)
@@ -128,21 +148,23 @@ class Judge:
         self.process.allow(self.process.limits.check_seconds / (4 if self.process.hit_limit else 1))
         self.process.share_core()
         trials: list[Trial] = []
-        failed, printed = None, ""
+        failed, printed, mistake = None, "", None
         sizes = self.job.lab.manifest.sizes.get("gpu" if self.job.device == "cuda" else "cpu", {})
         current_run.set(run := Run(self.job.device, sizes))
-        # Trials go on after a failure, as evidence for or against each known mistake.
+        # Trials go on after a failure, as evidence for or against each known mistake, unless an earlier check has
+        # already proved one that explains it.
         for number in range(check.info.trials):
             trials.append(trial := self._trial(check, number))
             if trial.failure and not failed:
                 failed, printed = trial, self.program.printed()
-            if trial.failure and (trial.failure.conclusive or not check.info.replay):
+                mistake = self.recogniser.name(check, trials, new=False)
+            if trial.failure and (mistake or trial.failure.conclusive or not check.info.replay):
                 break
         rest = self.program.printed()
         if not failed or not failed.failure:
             return Outcome("passed", output=_shown(rest), records=run.records)
 
-        mistake = self.recogniser.name(check, trials)
+        mistake = mistake or self.recogniser.name(check, trials)
         message, line = self._describe(
             failed.failure,
             self.job.lab.mistakes[mistake].text if mistake else None,

@@ -26,9 +26,9 @@ from blocklab.engine.values import (
     Raised,
     Reply,
     Returned,
+    identical,
     labelled,
     labelled_tensors,
-    tensors_in,
     transform,
 )
 from blocklab.engine.wire import DTYPES
@@ -83,22 +83,26 @@ class Probe:
                 function = getattr(owner, name)
             if call.args is None:
                 return Returned(transform(function, self._export), [])
-            args, kwargs = transform((call.args, call.kwargs), self._import)
-            arguments = tensors_in((args, kwargs)) if call.echo else []
+            copies: list[tuple[Tensor, Tensor]] = []
+            args, kwargs = transform((call.args, call.kwargs), functools.partial(self._import, call.echo, copies))
             refused = self.refused.get(call.path[0] if call.target.number == 0 else call.target.kind.rpartition(".")[2])
             with Refusing(refused) if refused else contextlib.nullcontext():
                 if call.gradient_seed is None:
                     value = function(*args, **kwargs)
                 else:
                     value = _gradients(function, owner, args, kwargs, call.gradient_seed)
-            return Returned(transform(value, self._export), arguments)
+            changed = [None if identical(sent, copy.cpu()) else copy for sent, copy in copies]
+            return Returned(transform(value, self._export), changed)
         except BaseException as error:
             return describe(error)
 
-    def _import(self, leaf: Any) -> Any:
-        if self.device != "cpu" and isinstance(leaf, Tensor):
-            return leaf.to(self.device)
-        return self.objects[leaf.number] if isinstance(leaf, Handle) else leaf
+    def _import(self, echo: bool, copies: list[tuple[Tensor, Tensor]], leaf: Any) -> Any:
+        if not isinstance(leaf, Tensor):
+            return self.objects[leaf.number] if isinstance(leaf, Handle) else leaf
+        if not echo:
+            return leaf if self.device == "cpu" else leaf.to(self.device)
+        copies.append((leaf, leaf.clone() if self.device == "cpu" else leaf.to(self.device)))
+        return copies[-1][1]
 
     def _export(self, leaf: Any) -> Any:
         if isinstance(leaf, Tensor) and leaf.layout == torch.strided and leaf.dtype in DTYPES:

@@ -61,6 +61,10 @@ class Outcome(Struct, tag=True):
     picture: Picture | None = None
 
 
+class Pause(Struct, tag=True):
+    """The checks are taking long enough for the outcomes so far to be worth showing."""
+
+
 class Done(Struct, tag=True):
     """The checks are over, for one seed. The message, line and output are about loading the file."""
 
@@ -86,4 +90,4 @@ class Load(Struct):
 
 
 Request = Build | Job
-Event = Ready | Built | Outcome | Done | Broken
+Event = Ready | Built | Outcome | Pause | Done | Broken

@@ -17,8 +17,11 @@ class Recogniser:
         self.imitation = functools.cache(program.imitation)
         self.named: list[str] = []
 
-    def name(self, check: Check, trials: list[Trial]) -> str | None:
-        """The known mistake that answers every call of these trials as the learner's code did."""
+    def name(self, check: Check, trials: list[Trial], *, new: bool = True) -> str | None:
+        """The known mistake that answers every call of these trials as the learner's code did.
+
+        Without `new`, only the mistakes that earlier checks have named are tried.
+        """
         first = next(trial for trial in trials if trial.failure)
         assert first.failure
         if first.failure.conclusive or not check.info.replay:
@@ -30,7 +33,7 @@ class Recogniser:
         evidence = [_in_telling_order(trial.steps) for trial in sorted(usable, key=lambda trial: not trial.failure)]
         # A mistake that an earlier check found also shows in the functions that call the faulty one.
         others = [name for name, known in self.mistakes.items() if known.of in called and not known.symptom]
-        for candidates in (self.named, [name for name in others if name not in self.named]):
+        for candidates in (self.named, [name for name in others if new and name not in self.named]):
             alike = [name for name in candidates if all(_imitates(self.imitation(name), steps) for steps in evidence)]
             if found := _only(alike):
                 self.named = [*dict.fromkeys([*self.named, found])]

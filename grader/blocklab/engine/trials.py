@@ -45,12 +45,14 @@ class Check:
         self.info = info
         self.function = function
         self.seed = seed
-        self.reference = reference if len(inspect.signature(function).parameters) > 1 else None
+        self.reference = reference if inspect.unwrap(function).__code__.co_argcount > 1 else None
 
     def run(self, number: int, backend: Backend) -> Trial:
         """The same number gives the same inputs, whichever code they go to."""
         current.set(Draws(self.seed, self.info.id, number))
-        transcripts = [Transcript(backend), *([Transcript(_Reference(self.reference()))] if self.reference else [])]
+        transcripts = [Transcript(backend)]
+        if self.reference:
+            transcripts.append(Transcript(_Reference(self.reference()), trusted=True))
         steps = transcripts[0].steps
         try:
             self.function(*[Subject(transcript, Handle(0)) for transcript in transcripts])

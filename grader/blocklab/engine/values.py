@@ -1,6 +1,6 @@
 """The values that a check and the code under test exchange, and the shape of one call between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -26,12 +26,12 @@ class Call(NamedTuple):
     args: tuple[Any, ...] | None  # None reads the attribute without calling it
     kwargs: dict[str, Any]
     gradient_seed: int | None = None  # if given, gradients are taken, and this draws the upstream gradient
-    echo: bool = True  # send the arguments back as the call left them
+    echo: bool = True  # send back the arguments that the call has changed
 
 
 class Returned(NamedTuple):
     value: Any
-    arguments: list[Tensor]  # the tensors among the arguments, as the call left them
+    arguments: Sequence[Tensor | None]  # the tensors among the arguments, as the call left them; None is as it was sent
 
 
 class Raised(NamedTuple):
@@ -73,11 +73,11 @@ _CONTAINERS = (list, tuple, dict)
 
 def transform(value: Any, change: Callable[[Any], Any]) -> Any:
     """`value` with `change` applied to each leaf, and its containers rebuilt as plain lists, tuples and dicts."""
-    if not isinstance(value, _CONTAINERS):
+    if type(value) is Tensor or not isinstance(value, _CONTAINERS):
         return change(value)
     if isinstance(value, dict):
-        return {key: transform(item, change) for key, item in value.items()}
-    items = [transform(item, change) for item in value]
+        return {key: transform(item, change) for key, item in value.items()} if value else {}
+    items = [change(item) if type(item) is Tensor else transform(item, change) for item in value]
     return items if isinstance(value, list) else tuple(items)
 
 
@@ -86,12 +86,18 @@ def leaves(value: Any) -> list[Any]:
         return [value]
     found = []
     for item in value.values() if isinstance(value, dict) else value:
-        found += leaves(item)
+        found += [item] if type(item) is Tensor else leaves(item)
     return found
 
 
 def tensors_in(value: Any) -> list[Tensor]:
     return [leaf for leaf in leaves(value) if isinstance(leaf, Tensor)]
+
+
+def identical(a: Tensor, b: Tensor) -> bool:
+    if a.dtype != b.dtype:
+        return False
+    return a.equal(b) or (a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all()))
 
 
 def labelled(value: Any, label: str) -> list[tuple[str, Any]]:

@@ -15,6 +15,7 @@ from blocklab.engine.values import (
     Raised,
     Reply,
     Returned,
+    identical,
     labelled_tensors,
     tensors_in,
     transform,
@@ -38,6 +39,7 @@ class Transcript:
     """The calls made to one file during one trial."""
 
     backend: Backend
+    trusted: bool = False  # the solution's calls are not replayed, and `verify` shows that it changes no argument
     steps: list[Step] = field(default_factory=list)
 
 
@@ -79,10 +81,11 @@ class Subject:
 
     def in_place(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """A dict of what was returned, as `return`, and of each tensor argument afterwards, by keyword or `args[0]`."""
-        step = self._perform(args, kwargs)
+        step = self._perform(args, kwargs, echo=True)
         returned = _returned(step)
-        labels = [label for label, _ in labelled_tensors(args, kwargs)]
-        return {"return": self._wrap(returned.value), **dict(zip(labels, returned.arguments, strict=True))}
+        pairs = zip(labelled_tensors(step.call.args, step.call.kwargs), returned.arguments, strict=True)
+        arguments = {label: sent.clone() if after is None else after for (label, sent), after in pairs}
+        return {"return": self._wrap(returned.value), **arguments}
 
     def raises(self, error: type[BaseException], /, *args: Any, **kwargs: Any) -> None:
         """Fail unless the call raises `error`, or a subclass of it."""
@@ -97,8 +100,10 @@ class Subject:
             _returned(step)
             raise Failure(lines(say("should-raise", error=error.__name__), say("did-not-raise")))
 
-    def _perform(self, args: Any, kwargs: Any, gradient_seed: int | None = None, echo: bool = True) -> Step:
-        args, kwargs = transform((args, kwargs), _as_sent)
+    def _perform(self, args: Any, kwargs: Any, gradient_seed: int | None = None, echo: bool | None = None) -> Step:
+        trusted = self._transcript.trusted
+        args, kwargs = transform((args, kwargs), _as_sent if trusted else _as_kept)
+        echo = not trusted if echo is None else echo
         step = Step(Call(self._target, self._path, args, kwargs, gradient_seed, echo))
         self._transcript.steps.append(step)
         step.reply = self._transcript.backend.perform(step.call)
@@ -107,9 +112,10 @@ class Subject:
     def _value(self, step: Step) -> Any:
         returned = _returned(step)
         arguments = step.call.args, step.call.kwargs
-        for index, (before, after) in enumerate(zip(tensors_in(arguments), returned.arguments, strict=True)):
-            if not _identical(before, after):
-                raise Failure(say("argument-changed", argument=labelled_tensors(*arguments)[index][0]))
+        if step.call.echo:
+            for index, (before, after) in enumerate(zip(tensors_in(arguments), returned.arguments, strict=True)):
+                if after is not None and not identical(before, after):
+                    raise Failure(say("argument-changed", argument=labelled_tensors(*arguments)[index][0]))
         return self._wrap(returned.value)
 
     def _wrap(self, value: Any) -> Any:
@@ -121,10 +127,15 @@ def handle_of(subject: Subject) -> Handle:
 
 
 def _as_sent(leaf: Any) -> Any:
-    if isinstance(leaf, Subject):
-        return leaf._target
-    # A copy, so that the call can be made again to a known mistake after the check has changed its own tensor.
-    return leaf.detach().clone() if isinstance(leaf, torch.Tensor) and leaf.numel() < _LARGE else leaf
+    if isinstance(leaf, torch.Tensor):
+        return leaf.detach() if leaf.requires_grad else leaf
+    return leaf._target if isinstance(leaf, Subject) else leaf
+
+
+def _as_kept(leaf: Any) -> Any:
+    """A copy, so that the call can be made again to a known mistake after the check has changed its own tensor."""
+    leaf = _as_sent(leaf)
+    return leaf.clone() if isinstance(leaf, torch.Tensor) and leaf.numel() < _LARGE else leaf
 
 
 def _returned(step: Step) -> Returned:
@@ -134,9 +145,3 @@ def _returned(step: Step) -> Returned:
         raise explain_missing(step.reply)
     assert step.reply
     return step.reply
-
-
-def _identical(a: torch.Tensor, b: torch.Tensor) -> bool:
-    if a.shape != b.shape or a.dtype != b.dtype:
-        return False
-    return torch.equal(a, b) or bool(((a == b) | (a.isnan() & b.isnan())).all())

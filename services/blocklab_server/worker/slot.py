@@ -20,6 +20,7 @@ from sqlalchemy.exc import OperationalError
 
 from blocklab.catalog import Lab
 from blocklab.grading import Grader
+from blocklab.report import CheckResult
 from blocklab.sandbox.base import SandboxLost
 from blocklab_server.domain import jobs, labs
 from blocklab_server.models import Lane
@@ -109,8 +110,8 @@ class Slot:
             limits = (self._lane == "gpu" and lab.manifest.gpu_limits) or lab.manifest.limits
             began = time.monotonic()
             self._deadline = began + limits.job_seconds + SPARE_SECONDS
-            on_check = partial(self._service.events.publish, job.id) if job.job == "live" else None
-            report = grader.grade(lab, job.source, job.seed, on_check)
+            news: list[CheckResult] = []  # the last bunch is never announced, since the report holds it
+            report = grader.grade(lab, job.source, job.seed, news.append, partial(self._announce, job, news))
             seconds = time.monotonic() - began
         except OperationalError as error:
             return partial(lose, "interruption", f"The lab could not be read from the database: {error.orig}")
@@ -122,6 +123,11 @@ class Slot:
         # One that outlasted the lab's limit was killed for being stuck, and would be again.
         unlucky = isinstance(grader.fault, SandboxLost) and seconds < limits.job_seconds
         return partial(lose, "interruption" if unlucky else "fault", str(grader.fault))
+
+    def _announce(self, job: jobs.Job, news: list[CheckResult]) -> None:
+        if job.job == "live":
+            self._service.events.publish(job.id, *news)
+        news.clear()
 
     def _store(self, step: Callable[[], None]) -> None:
         """An outcome is kept for as long as the database is away or full."""

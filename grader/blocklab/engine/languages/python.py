@@ -106,7 +106,7 @@ class PythonProgram(Program):
 
 def _reply(message: Any) -> Reply | None:
     match message:
-        case ("Returned", value, list(arguments)) if all(isinstance(item, Tensor) for item in arguments):
+        case ("Returned", value, list(arguments)) if all(item is None or type(item) is Tensor for item in arguments):
             return Returned(value, arguments)
         case ("Raised", [*types], str(text), int() | None as line) if types and all(type(t) is str for t in types):
             return Raised([name[:80] for name in types], text[:600], line)
@@ -127,13 +127,12 @@ class _Trusted:
             raise RuntimeError(f"the lab's own code raised {raised.types[0]} on line {raised.line}: {raised.message}")
 
     def perform(self, call: Call) -> Reply:
-        floats = [t.dtype for t in tensors_in((call.args, call.kwargs)) if t.is_floating_point()]
-        narrow = floats[0] if floats else torch.float32
+        narrow = next((t.dtype for t in tensors_in((call.args, call.kwargs)) if t.is_floating_point()), torch.float32)
         wide = torch.float64 if self.widen else narrow
 
-        def inward(leaf: Any) -> Any:
+        def inward(leaf: Any, copy: bool = True) -> Any:
             if isinstance(leaf, Tensor):
-                return leaf.to(wide if leaf.dtype == narrow else leaf.dtype, copy=True)
+                return leaf.to(wide) if leaf.dtype == narrow != wide else leaf.clone() if copy else leaf
             if callable(leaf):
                 return lambda *args, **kwargs: transform(
                     leaf(*transform(args, outward), **transform(kwargs, outward)), inward
@@ -141,12 +140,14 @@ class _Trusted:
             return leaf
 
         def outward(leaf: Any) -> Any:
+            if not isinstance(leaf, Tensor):
+                return leaf
             # A copy, because a parameter that is returned now may be changed by the next call.
-            return (
-                leaf.to(narrow if leaf.dtype == wide else leaf.dtype, copy=True) if isinstance(leaf, Tensor) else leaf
-            )
+            return leaf.to(narrow) if leaf.dtype == wide != narrow else leaf.clone()
 
-        call = call._replace(args=transform(call.args, inward), kwargs=transform(call.kwargs, inward))
+        # To see what a call changes, the probe makes copies of its own.
+        args, kwargs = transform((call.args, call.kwargs), functools.partial(inward, copy=not call.echo))
+        call = Call(call.target, call.path, args, kwargs, call.gradient_seed, call.echo)
         torch.set_default_dtype(torch.float64 if self.widen else torch.float32)
         try:
             reply = self.probe.perform(call)
