@@ -1,62 +1,40 @@
 """Submit-to-report through a real server, side by side with a fresh container for each submission.
 
-Every file is different, and the two ways take turns, so that whatever else the machine does slows both alike.
+Every file is different, and the two sides take turns, so that whatever else the machine does slows both alike.
 """
 
-import argparse
 import io
-import itertools
-import os
-import platform
-import statistics
-import sys
 import tarfile
-import tempfile
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
+
+from sides import (
+    PAUSE_SECONDS,
+    Client,
+    answers,
+    cold_launcher,
+    in_fresh_container,
+    is_ordinary,
+    ms,
+    p95,
+    through_server,
+    warm_server,
+)
 
 from blocklab.catalog import Lab, load_labs
 from blocklab.engine.protocol import SCRATCH
 from blocklab.grading import Grader
 from blocklab.kit import kit_files, work_file
-from blocklab.report import new_seed
 from blocklab.sandbox.docker import Docker, connect
-from blocklab.sandbox.settings import SandboxSettings
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from serving import Client, serving
-
+HEADINGS = ("Lab", "Answer", "Fresh ms", "Alone ms", "p95", "Ratio", "In a row ms", "Ratio")
 WARM_PER_ROUND = 5
 
 
-def distinct(lab: Lab, sources: list[str]) -> Iterator[str]:
-    comment = "#" if lab.manifest.language == "python" else "//"
-    return (f"{source}\n{comment} {uuid.uuid4()}\n" for source in itertools.cycle(sources))
-
-
-def through_server(client: Client, lab: Lab, source: str) -> tuple[float, bool]:
-    """Seconds from the POST to the final report, and whether it gave full marks."""
-    began = time.perf_counter()
-    report = client.grade(lab.id, source, lab.filename)
-    seconds = time.perf_counter() - began
-    assert report["status"] == "graded", report
-    return seconds, report["score"] == lab.max_score
-
-
-def in_fresh_container(grader: Grader, lab: Lab, source: str) -> tuple[float, bool]:
-    """The same checks, with no HTTP or queue. The clock stops at the report, before the container is removed."""
-    began = time.perf_counter()
-    report = grader.grade(lab, source, new_seed())
-    seconds = time.perf_counter() - began
-    grader.close()
-    assert report.status == "graded", report
-    return seconds, report.score == lab.max_score
-
-
-def in_bare_container(launcher: Docker, lab: Lab) -> tuple[float, bool]:
+def in_bare_container(launcher: Docker, lab: Lab) -> float:
     """A harder rival for C: no Python at all. It compiles the kit's own test with sanitizers, and runs it."""
     with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w") as tar:
         for name, text in (kit_files(lab, "en") | {work_file(lab): lab.solution}).items():
@@ -72,61 +50,45 @@ def in_bare_container(launcher: Docker, lab: Lab) -> tuple[float, bool]:
     container.start()
     attached._sock.sendall(archive.getvalue())
     status = attached._sock.recv(4096)
-    return time.perf_counter() - began, status[8:] == b"0\n"
+    seconds = time.perf_counter() - began
+    assert status[8:] == b"0\n", status
+    return seconds
 
 
-def summary(times: list[float]) -> str:
-    p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
-    return f"{len(times)} | {statistics.median(times) * 1000:.0f} | {p95 * 1000:.0f}"
+def time_all(lab: Lab, right: bool, client: Client, cold: Grader, launcher: Docker, rounds: int) -> dict[str, list[float]]:
+    times: dict[str, list[float]] = defaultdict(list)
+    alone, in_a_row, fresh = (answers(lab, right) for _ in range(3))
+    for _ in range(rounds):
+        for _ in range(WARM_PER_ROUND):
+            time.sleep(PAUSE_SECONDS)
+            times["alone"].append(through_server(client, lab, next(alone), right))
+        times["in a row"] += [through_server(client, lab, next(in_a_row), right) for _ in range(WARM_PER_ROUND)]
+        time.sleep(PAUSE_SECONDS)
+        times["fresh"].append(in_fresh_container(cold, lab, next(fresh), right))
+        if lab.manifest.language == "c" and right:
+            times["bare"].append(in_bare_container(launcher, lab))
+            time.sleep(0.3)  # for the engine to finish removing that container
+    return times
 
 
-def measure(lab: Lab, client: Client, launcher: Docker, rounds: int) -> None:
-    cold = Grader(launcher)
-    cold.prepare(lab)  # what is built once for a lab is not charged to the fresh container either
-    cold.close()
-    answers = {
-        "right": distinct(lab, [lab.solution, *lab.variants.values()]),
-        "wrong": distinct(lab, [mistake.apply(lab.solution) for mistake in lab.mistakes.values()]),
-    }
-    through_server(client, lab, lab.solution)
-    for answer, files in answers.items():
-        times = defaultdict(list)
-        for _ in range(rounds):
-            runs = [("warm", *through_server(client, lab, next(files))) for _ in range(WARM_PER_ROUND)]
-            runs.append(("same checks", *in_fresh_container(cold, lab, next(files))))
-            if lab.manifest.language == "c" and answer == "right":
-                runs.append(("compile and run only", *in_bare_container(launcher, lab)))
-            time.sleep(0.3)  # for the engine to finish removing the container
-            for name, seconds, full_marks in runs:
-                assert full_marks == (answer == "right"), f"{name} misgraded a {answer} answer to {lab.id}"
-                times[name].append(seconds)
-        warm = times.pop("warm")
-        for name, rival in times.items():
-            ratio = statistics.median(rival) / statistics.median(warm)
-            print(f"| {lab.id} | {answer} | {summary(warm)} | {name} | {summary(rival)} | {ratio:.1f}x |", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("labs", nargs="*", help="by default, all")
-    parser.add_argument("--rounds", type=int, default=10, help=f"each is {WARM_PER_ROUND} warm gradings and one fresh")
-    arguments = parser.parse_args()
-    labs = load_labs()
-    launcher = Docker(SandboxSettings())
-    launcher.command.append("--cold")  # warming up would be wasted on one job
-    with tempfile.TemporaryDirectory() as folder:
-        with serving(Path(folder, "first"), "docker"):
-            pass  # builds the site, if it must be built
-        began = time.perf_counter()
-        with serving(Path(folder, "data"), "docker", submissions_per_minute=10**6) as server:
-            seconds = time.perf_counter() - began
-            print(f"{os.cpu_count()} cores, {platform.machine()}. Healthy {seconds:.1f} s after starting.\n")
-            print("| Lab | Answer | Runs | Median ms | p95 ms | Fresh container | Runs | Median ms | p95 ms | Ratio |")
-            print("|---" * 10 + "|")
-            with server.client(server.add_user("benchmark").token) as client:
-                for id in arguments.labs or labs:
-                    measure(labs[id], client, launcher, arguments.rounds)
-
-
-if __name__ == "__main__":
-    main()
+def measure(labs: list[str], rounds: int) -> Iterator[tuple[str, ...]]:
+    launcher = cold_launcher()
+    chosen = [lab for lab in load_labs().values() if (lab.id in labs if labs else lab.manifest.queue == "cpu")]
+    ratios: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    with warm_server() as (server, _), server.client(server.add_user("benchmark").token) as client:
+        for lab in chosen:
+            with Grader(launcher) as cold:
+                cold.prepare(lab)  # what is built once for a lab is not charged to the fresh container either
+            for answer in ("right", "wrong"):
+                times = time_all(lab, answer == "right", client, cold, launcher, rounds)
+                alone, in_a_row = median(times["alone"]), median(times["in a row"])
+                for rival, label in (("fresh", answer), ("bare", "right, beside `cc` alone")):
+                    if rival in times:
+                        base = median(times[rival])
+                        warm = ms(alone), ms(p95(times["alone"])), f"{base / alone:.1f}x"
+                        yield lab.id, label, ms(base), *warm, ms(in_a_row), f"{base / in_a_row:.1f}x"
+                if is_ordinary(lab):
+                    ratios[answer].append((median(times["fresh"]) / alone, median(times["fresh"]) / in_a_row))
+    for answer, pairs in ratios.items():
+        alone, in_a_row = map(median, zip(*pairs, strict=True))
+        yield "The median PyTorch lab", answer, "", "", "", f"{alone:.1f}x", "", f"{in_a_row:.1f}x"
