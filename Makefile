@@ -35,4 +35,4 @@ lock:
 	$(BIN)/python scripts/lock.py $(ARGS)
 
 benchmark: setup-test
-	scripts/with-docker $(BIN)/python benchmarks/submit_to_report.py $(ARGS)
+	scripts/with-docker $(BIN)/python benchmarks/run.py $(ARGS)

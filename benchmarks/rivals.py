@@ -58,7 +58,10 @@ def install() -> None:
 
 
 def run(folder: Path, *command: str) -> None:
-    paths = {"PATH": f"{ENVIRONMENT / 'bin'}:{os.defpath}", "PYTHONPATH": str(Path(__file__).resolve().parents[1] / "grader")}
+    paths = {
+        "PATH": f"{ENVIRONMENT / 'bin'}:{os.defpath}",
+        "PYTHONPATH": str(Path(__file__).resolve().parents[1] / "grader"),
+    }
     done = subprocess.run(command, cwd=folder, env=paths | {"HOME": str(folder)}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

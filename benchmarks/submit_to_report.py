@@ -55,7 +55,9 @@ def in_bare_container(launcher: Docker, lab: Lab) -> float:
     return seconds
 
 
-def time_all(lab: Lab, right: bool, client: Client, cold: Grader, launcher: Docker, rounds: int) -> dict[str, list[float]]:
+def time_all(
+    lab: Lab, right: bool, client: Client, cold: Grader, launcher: Docker, rounds: int
+) -> dict[str, list[float]]:
     times: dict[str, list[float]] = defaultdict(list)
     alone, in_a_row, fresh = (answers(lab, right) for _ in range(3))
     for _ in range(rounds):

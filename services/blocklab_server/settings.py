@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import quote
 
+import psutil
 from pydantic import AfterValidator, Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -15,6 +16,11 @@ Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve()
 # The kernel holds a socket's path in 108 bytes, or 104 on macOS.
 MAX_SOCKET_PATH = 100
 SECRETS = Path("/run/secrets")
+
+
+def _sandboxes_that_fit() -> int:
+    """One for each core and each 2 GB, and at most four: a single API feeds no more."""
+    return max(1, min(len(os.sched_getaffinity(0)), psutil.virtual_memory().total >> 31, 4))
 
 
 class Settings(BaseSettings):
@@ -38,7 +44,7 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] = "text"
 
     sandbox: Literal["auto", "docker", "bubblewrap"] = "auto"
-    worker_processes: int = Field(default=1, ge=1)
+    worker_processes: int = Field(default_factory=_sandboxes_that_fit, ge=1)
     ready_file: Path | None = None  # touched every second while a worker's sandbox is warm
     lease_seconds: float = Field(default=10, ge=2)
     grading_attempts: int = Field(default=3, ge=1)

@@ -2,7 +2,7 @@
 
     Celery's thread    takes a job as soon as a message says that there is one
     the poll thread    takes jobs that no message told of, so that Redis is needed only for speed
-    the pulse thread   renews the lease, says that the sandbox is warm, and sweeps up lost jobs
+    the pulse thread   renews the lease, says that the sandbox is warm, sweeps up lost jobs and tallies grades
 
 A job is claimed only once the sandbox is ready for it, so an outage uses up nobody's attempts.
 """
@@ -22,7 +22,7 @@ from blocklab.catalog import Lab
 from blocklab.grading import Grader
 from blocklab.report import CheckResult
 from blocklab.sandbox.base import SandboxLost
-from blocklab_server.domain import jobs, labs
+from blocklab_server.domain import jobs, labs, standings
 from blocklab_server.models import Lane
 from blocklab_server.service import Service
 from blocklab_server.worker.sandbox import KeptSandbox
@@ -178,6 +178,9 @@ class Slot:
                 jobs.sweep(self._service)
             with self._outlasting("Saying that the sandbox is warm"):
                 self._say_ready()
+            if self._lane == "cpu" and not self._busy.locked():
+                with self._outlasting("Tallying grades"), self._service.db() as db:
+                    standings.tally(db)  # so that the next page of grades has little to catch up on
 
     def _say_ready(self) -> None:
         if self._sandbox.warm:
