@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
-import msgspec
+from msgspec.json import Decoder
 from redis import Redis, RedisError
 from redis.asyncio import Redis as AsyncRedis
 
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 Event = CheckResult | Report
 KEEP_SECONDS = 120
 QUIET_SECONDS = 1
+_DECODERS: dict[bytes, Decoder[Any]] = {b"report": Decoder(Report), b"check": Decoder(CheckResult)}
 
 
 class Events:
@@ -46,8 +47,8 @@ class Events:
         with suppress(RedisError):
             self._writer.delete(_key(submission_id))
 
-    async def read(self, submission_id: str) -> AsyncIterator[Event | None]:
-        """Every event from the first, without end. A None says that a second has passed with no news."""
+    async def read(self, submission_id: str) -> AsyncIterator[list[Event]]:
+        """Every event from the first, in bunches, without end. An empty one is a second with no news."""
         position = b"0"
         while True:
             try:
@@ -56,15 +57,11 @@ class Events:
                 streams = None
                 await asyncio.sleep(QUIET_SECONDS)
             if not streams:
-                yield None
+                yield []
                 continue
             [(_, entries)] = streams
             position = entries[-1][0]
-            for _, fields in entries:
-                if b"report" in fields:
-                    yield msgspec.json.decode(fields[b"report"], type=Report)
-                else:
-                    yield msgspec.json.decode(fields[b"check"], type=CheckResult)
+            yield [_DECODERS[kind].decode(json) for _, fields in entries for kind, json in fields.items()]
 
     async def close(self) -> None:
         await self._reader.aclose()

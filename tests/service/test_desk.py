@@ -7,11 +7,11 @@ from bs4 import BeautifulSoup
 from classroom import in_process
 from hypothesis import given
 from hypothesis import strategies as st
-from queueing import finish, send, stored
+from queueing import finish, send
 
 from blocklab.report import CheckResult, Picture, Report
 from blocklab.text import Text, lines
-from blocklab_server.domain import comments, extensions, jobs, overrides, rules, submissions, turns
+from blocklab_server.domain import comments, extensions, jobs, overrides, rules, submissions, watching
 from blocklab_server.domain.grades import Rule
 from blocklab_server.messages import say
 from blocklab_server.models import now
@@ -122,7 +122,7 @@ def test_the_place_in_the_queue_follows_the_turns(service):
     reason = say("waiting_for_worker")
 
     def news(id):
-        return turns.waiting_news(service, stored(service, id))
+        return watching.unfinished(service)[id].reason
 
     assert [news(mine), news(theirs)] == [reason, lines(reason, say("queue_place", place=3))]
     finish(service, jobs.claim(service))

@@ -7,7 +7,7 @@ import pytest
 from queueing import FIRST, SECOND, finish, graded, let_time_pass, reason, send, stored
 from sqlalchemy import func, select
 
-from blocklab_server.domain import jobs, submissions
+from blocklab_server.domain import jobs, submissions, watching
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
 from blocklab_server.models import Submission
@@ -118,10 +118,10 @@ def test_a_submission_is_accepted_while_redis_is_away(service, course, tmp_path)
 def follow(service, submission, after_first=lambda: None):
     async def collect():
         events = []
-        async for event in submissions.follow(service, submission):
-            events.append(event)
-            if len(events) == 1:
+        async for bunch in watching.follow(service, submission):
+            if bunch and not events:
                 after_first()
+            events += bunch
         await service.events.close()
         return events
 
@@ -149,4 +149,4 @@ def test_a_reader_gets_each_check_once_and_then_the_report(service, redis_forget
 
 def test_a_reader_is_told_why_it_waits_and_is_let_go_when_the_server_stops(service):
     events = follow(service, stored(service, send(service)), service.closing.set)
-    assert events == [submissions.Progress("queued", say("waiting_for_worker"))]
+    assert events == [watching.Progress("queued", say("waiting_for_worker"))]

@@ -13,15 +13,13 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from classroom import Classroom, write_course
-from serving import LINK, Client, environment, eventually, free_port
+from serving import BLOCKLAB, LINK, Client, environment, eventually, free_port
 
 from blocklab_server import processes
 from blocklab_server.service import Service
 from blocklab_server.settings import Settings
 from blocklab_server.web.guard import MAX_BODY_BYTES, MAX_FORM_BYTES
 
-# The command itself, except that a quiet stream's keep-alive comes sooner than after 15 s.
-API = "import fastapi.routing, blocklab.cli; fastapi.routing._PING_INTERVAL = 0.2; blocklab.cli.main()"
 # Requests from this address are not the proxy's.
 STRANGER = "127.0.0.2"
 
@@ -67,7 +65,7 @@ def site(tmp_path_factory):
         processes.private_redis(settings),
         (folder / "out").open("w") as out,
         (folder / "log").open("w") as log,
-        running([sys.executable, "-c", API, "api"], inner, env=environment(options), stdout=out, stderr=log),
+        running([*BLOCKLAB, "api"], inner, env=environment(options), stdout=out, stderr=log),
         nginx(folder, outer, inner),
     ):
         trust = ssl.create_default_context(cafile=folder / "fullchain.pem")

@@ -1,26 +1,23 @@
-"""Submissions as people see them: handing one in, reading it and watching it being graded."""
+"""Submissions as people see them: handing one in, and reading it."""
 
 import threading
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache
 from http import HTTPStatus
 from pathlib import PureWindowsPath
 
-from anyio import to_thread
 from sqlalchemy import Insert, bindparam, exists, insert, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, defer, joinedload
 
 from blocklab.catalog import Lab
 from blocklab.intake import read_submission
-from blocklab.report import CheckResult, Report, Status, new_seed
+from blocklab.report import Report, new_seed
 from blocklab.text import Text
 from blocklab_server.columns import encodable
 from blocklab_server.domain import rows, terms, turns
 from blocklab_server.domain.turns import waiting_reason as waiting_reason
 from blocklab_server.errors import Problem
-from blocklab_server.events import Event
 from blocklab_server.messages import say
 from blocklab_server.models import LabRule, Submission, User, new_id, now
 from blocklab_server.service import Service
@@ -30,14 +27,6 @@ PAGE_SIZE = 50
 
 # Repeats of one key take turns, so that only the first counts towards the limit.
 _KEY_LOCKS = [threading.Lock() for _ in range(64)]
-
-
-@dataclass(frozen=True)
-class Progress:
-    """An unfinished submission has started running, or waits for another reason than before."""
-
-    status: Status
-    reason: Text | None
 
 
 def submit(service: Service, user: User, lab: Lab, filename: str, data: bytes, key: str | None = None) -> Submission:
@@ -134,33 +123,3 @@ def report_so_far(submission: Submission, reason: Text | None = None) -> Report:
     return submission.report or Report(
         submission.lab, submission.lab_version, submission.status, None, submission.max_score, seed=0, message=reason
     )
-
-
-async def follow(service: Service, submission: Submission) -> AsyncIterator[Event | Progress]:
-    """Each check as it finishes, then the report. It ends with no report only when the server is stopping."""
-    seen: dict[str, CheckResult] = {}
-    report, progress = submission.report, Progress(submission.status, None)
-    events = service.events.read(submission.id)
-    while report is None:
-        match event := await anext(events):
-            case Report():
-                report = event
-            case CheckResult() if seen.get(event.id) != event:  # a second attempt repeats the first's checks
-                seen[event.id] = event
-                yield event
-            case None if service.closing.is_set():
-                return
-            case None:
-                report, latest = await to_thread.run_sync(_stored_state, service, submission.id)
-                if report is None and latest != progress:
-                    yield (progress := latest)
-    for check in report.checks:
-        if seen.get(check.id) != check:
-            yield check
-    yield report
-
-
-def _stored_state(service: Service, submission_id: str) -> tuple[Report | None, Progress]:
-    with service.db() as db:
-        stored = db.get_one(Submission, submission_id, options=[defer(Submission.source, raiseload=True)])
-    return stored.report, Progress(stored.status, turns.waiting_news(service, stored))

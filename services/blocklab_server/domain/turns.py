@@ -13,10 +13,11 @@ from datetime import datetime, timedelta
 from functools import cache
 
 from redis import RedisError
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, or_, select, update
+from sqlalchemy.orm import load_only
 
 from blocklab.catalog import Lab
-from blocklab.text import Text, lines
+from blocklab.text import Text
 from blocklab_server.domain import labs
 from blocklab_server.messages import say
 from blocklab_server.models import JobKind, LabRule, Lane, Submission, User
@@ -27,6 +28,14 @@ SLOW_FOR = timedelta(minutes=10)
 _CHARGE = update(User).where(User.id == bindparam("user"))
 _UNHELD = Submission.lease_until.is_(None)
 _TURN = case((User.next_turn > Submission.queued_at, User.next_turn), else_=Submission.queued_at)
+# Every submission that has no result yet, with only what says why it waits.
+IN_TURN = (
+    select(Submission)
+    .options(load_only(Submission.status, Submission.queue, Submission.lab, Submission.fault, raiseload=True))
+    .join(User)
+    .where(Submission.job == "live")
+    .order_by(_TURN, Submission.queued_at)
+)
 
 
 @cache
@@ -91,17 +100,3 @@ def waiting_reason(service: Service, submission: Submission) -> Text | None:
     except RedisError:
         return None
     return {"gpu": say("waiting_for_cpu_instead"), "slow": say("waiting_aside")}.get(submission.queue)
-
-
-def waiting_news(service: Service, submission: Submission) -> Text | None:
-    """The reason for a wait, and the place in the queue. A place can slip: whoever has had no turn goes first."""
-    reason = waiting_reason(service, submission)
-    if submission.status != "queued":
-        return reason
-    place = func.row_number().over(order_by=(_TURN, Submission.queued_at)).label("place")
-    waiting = select(Submission.id, place).join(User).where(Submission.job == "live", _UNHELD)
-    queue = waiting.where(Submission.queue == submission.queue).subquery()
-    with service.db() as db:
-        found = db.scalar(select(queue.c.place).where(queue.c.id == submission.id))
-    # With nobody ahead, a reason says it all.
-    return reason if found is None or (reason and found == 1) else lines(reason, say("queue_place", place=found))

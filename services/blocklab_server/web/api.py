@@ -1,17 +1,19 @@
 """The JSON API, as docs/manual/api.md describes it."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, UploadFile
 from fastapi.responses import JSONResponse, Response
-from fastapi.sse import EventSourceResponse, ServerSentEvent
+from fastapi.sse import EventSourceResponse
 
 from blocklab.report import CheckResult, Report, in_language
 from blocklab.text import Language
-from blocklab_server.domain import submissions
+from blocklab_server.domain import submissions, watching
+from blocklab_server.events import Event
 from blocklab_server.models import Submission
+from blocklab_server.web import streams
 from blocklab_server.web.context import Db, Lang, PageNumber, Svc, ThisLab, ThisSubmission, Viewer
 
 router = APIRouter(prefix="/api")
@@ -58,18 +60,19 @@ def read_report(service: Svc, submission: ThisSubmission, language: Lang) -> Res
 
 
 @router.get("/submissions/{id}/events", response_class=EventSourceResponse)
-async def follow_grading(service: Svc, submission: ThisSubmission, language: Lang) -> AsyncIterator[ServerSentEvent]:
+async def follow_grading(service: Svc, submission: ThisSubmission, language: Lang) -> Response:
     """A `check` event as each check finishes, then one `report` event. `waiting` says why none has come yet."""
-    async for event in submissions.follow(service, submission):
-        if isinstance(event, Report):
-            name, body = "report", _report_json(submission, event, language)
-        elif isinstance(event, CheckResult):
-            name, body = "check", in_language(event, language)
-        elif event.reason:
-            name, body = "waiting", {"message": event.reason[language]}
-        else:
-            continue
-        yield ServerSentEvent(event=name, raw_data=json.dumps(body))
+
+    def named(events: list[Event | watching.Progress]) -> Iterator[tuple[str, str]]:
+        for event in events:
+            if isinstance(event, Report):
+                yield "report", json.dumps(_report_json(submission, event, language))
+            elif isinstance(event, CheckResult):
+                yield "check", json.dumps(in_language(event, language))
+            elif event.reason:
+                yield "waiting", json.dumps({"message": event.reason[language]})
+
+    return streams.respond([*named(events)] async for events in watching.follow(service, submission))
 
 
 def _summary_json(submission: Submission) -> dict[str, Any]:

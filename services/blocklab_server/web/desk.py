@@ -7,17 +7,18 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response
-from fastapi.sse import EventSourceResponse, ServerSentEvent
+from fastapi.sse import EventSourceResponse
 from msgspec import structs
 from sqlalchemy.orm import Session
 
 from blocklab.catalog import Lab
 from blocklab.report import Report
 from blocklab.text import Language
-from blocklab_server.domain import comments, progress, submissions, versions
+from blocklab_server.domain import comments, progress, submissions, versions, watching
+from blocklab_server.events import Event
 from blocklab_server.models import Credential, Submission, User
 from blocklab_server.service import Service
-from blocklab_server.web import kits, pages
+from blocklab_server.web import kits, pages, streams
 from blocklab_server.web.context import Db, Lang, MaybeCredential, PageNumber, Svc, ThisLab, ThisSubmission, Viewer
 from blocklab_server.web.listing import Places
 
@@ -75,20 +76,26 @@ def compare(
 
 
 @router.get("/desk/submissions/{id}/events", response_class=EventSourceResponse)
-async def follow_grading(service: Svc, submission: ThisSubmission, language: Lang) -> AsyncIterator[ServerSentEvent]:
+async def follow_grading(service: Svc, submission: ThisSubmission, language: Lang) -> Response:
     """The API's events as HTML, after a `pending` event that lays out the checks to come."""
     values = results_of(service, submission, language)
-    if submission.report is None:
-        yield ServerSentEvent(event="pending", raw_data=pages.fragment(language, "parts/results.html", **values))
-    async for event in submissions.follow(service, submission):
+
+    def as_html(event: Event | watching.Progress) -> tuple[str, str]:
         if isinstance(event, Report):
-            name, html = "report", pages.fragment(language, "parts/results.html", **{**values, "report": event})
-        elif isinstance(event, submissions.Progress):
+            return "report", pages.fragment(language, "parts/results.html", **{**values, "report": event})
+        if isinstance(event, watching.Progress):
             report = structs.replace(values["report"], status=event.status, message=event.reason)
-            name, html = "progress", pages.fragment(language, "parts/summary.html", report=report)
-        else:
-            name, html = "check", pages.fragment(language, "parts/check.html", **values, check=event)
-        yield ServerSentEvent(event=name, raw_data=html)
+            return "progress", pages.fragment(language, "parts/summary.html", report=report)
+        return "check", pages.fragment(language, "parts/check.html", **values, check=event)
+
+    async def bunches() -> AsyncIterator[streams.Bunch]:
+        if submission.report is None:
+            yield [("pending", pages.fragment(language, "parts/results.html", **values))]
+        async for events in watching.follow(service, submission):
+            # A report draws every check, so those that come with it need no drawing of their own.
+            yield [as_html(event) for event in [event for event in events if isinstance(event, Report)] or events]
+
+    return streams.respond(bunches())
 
 
 @router.get("/submissions/{id}")
