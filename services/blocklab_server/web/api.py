@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, UploadFile
 from fastapi.responses import JSONResponse, Response
-from fastapi.sse import EventSourceResponse
 
 from blocklab.report import CheckResult, Report, in_language
 from blocklab.text import Language
@@ -59,7 +58,7 @@ def read_report(service: Svc, submission: ThisSubmission, language: Lang) -> Res
     return JSONResponse(_report_json(submission, report, language))
 
 
-@router.get("/submissions/{id}/events", response_class=EventSourceResponse)
+@router.get("/submissions/{id}/events", response_class=streams.EventStream)
 async def follow_grading(service: Svc, submission: ThisSubmission, language: Lang) -> Response:
     """A `check` event as each check finishes, then one `report` event. `waiting` says why none has come yet."""
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response
-from fastapi.sse import EventSourceResponse
 from msgspec import structs
 from sqlalchemy.orm import Session
 
@@ -75,7 +74,7 @@ def compare(
     return HTMLResponse(pages.fragment(language, "parts/comparison.html", **values))
 
 
-@router.get("/desk/submissions/{id}/events", response_class=EventSourceResponse)
+@router.get("/desk/submissions/{id}/events", response_class=streams.EventStream)
 async def follow_grading(service: Svc, submission: ThisSubmission, language: Lang) -> Response:
     """The API's events as HTML, after a `pending` event that lays out the checks to come."""
     values = results_of(service, submission, language)

@@ -2,10 +2,14 @@
 
 from collections.abc import AsyncIterator
 
-from fastapi.responses import Response
-from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
+from fastapi.responses import Response, StreamingResponse
+from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 
 Bunch = list[tuple[str, str]]  # each event's name and data
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
 
 
 def respond(bunches: AsyncIterator[Bunch]) -> Response:
@@ -15,4 +19,4 @@ def respond(bunches: AsyncIterator[Bunch]) -> Response:
         async for bunch in bunches:
             yield b"".join(format_sse_event(event=name, data_str=data) for name, data in bunch) or KEEPALIVE_COMMENT
 
-    return EventSourceResponse(chunks(), headers={"X-Accel-Buffering": "no"})
+    return EventStream(chunks(), headers={"X-Accel-Buffering": "no"})
