@@ -126,7 +126,8 @@ def test_the_place_in_the_queue_follows_the_turns(service):
 
     assert [news(mine), news(theirs)] == [reason, lines(reason, say("queue_place", place=3))]
     finish(service, jobs.claim(service))
-    assert [news(mine), news(theirs), news(next_of_mine)] == [None, reason, lines(reason, say("queue_place", place=2))]
+    assert mine not in watching.unfinished(service)
+    assert [news(theirs), news(next_of_mine)] == [reason, lines(reason, say("queue_place", place=2))]
 
 
 def test_a_function_is_found_where_it_is_defined():
