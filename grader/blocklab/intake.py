@@ -80,7 +80,9 @@ def decode(data: bytes) -> str | None:
 
     readings = charset_normalizer.from_bytes(data, threshold=100, cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"])
     # Valid UTF-8 is UTF-8, even where a few Greek letters make another reading look more like prose.
-    best = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
+    # Nor does a Western language put three accented letters in a row, though a short file may score as if it did.
+    sure = ["utf_8", "utf_16", "gb18030"] if re.search(rb"[\x80-\xff]{3}", data) else ["utf_8"]
+    best = next((reading for name in sure for reading in readings if reading.encoding == name), readings.best())
     return None if best is None or "\0" in str(best) else str(best)
 
 

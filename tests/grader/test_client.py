@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 import re
 import signal
 import subprocess
@@ -140,5 +139,5 @@ def test_watch_checks_each_save_however_the_editor_makes_it(tmp_path):
             file.write_text(lab.mistakes["stale_residual"].apply(lab.solution))
             assert "stale_residual" in until('"score"')
         finally:
-            os.kill(watch.pid, signal.SIGINT)
+            watch.send_signal(signal.SIGINT)
         assert "Traceback" not in watch.stdout.read()

@@ -43,9 +43,9 @@ def test_encodings_and_newlines(lab, newline, encoding, comment):
     assert read(lab.filename, source.replace("\n", newline).encode(encoding), lab) == source
 
 
-def test_bytes_that_are_text_in_two_encodings_leave_the_code_as_it_is():
-    data = f"// 求和\n{BLOCK.solution}".encode("gbk")
-    assert read("a.c", data, BLOCK) in (data.decode("gbk"), data.decode("cp1252"))
+def test_a_short_chinese_comment_is_not_taken_for_accented_letters():
+    source = f"// 求和\n{BLOCK.solution}"
+    assert read("a.c", source.encode("gbk"), BLOCK) == source
 
 
 @pytest.mark.parametrize("lab", LABS)

@@ -27,12 +27,12 @@ def lab_to_check(known: dict[str, Lab], id: str, version: str | None) -> Lab:
     return lab
 
 
-def grader_for(lab: Lab, device: Device) -> Grader:
+def grader_for(lab: Lab, device: Device, warm: bool = False) -> Grader:
     if not all(map(importlib.util.find_spec, ("torch", "numpy"))):
         raise Trouble(say("needs-torch", command=pip_command("torch", "numpy")))
     if lab.manifest.language == "c" and not shutil.which("cc"):
         raise Trouble(say("needs-compiler"))
-    return Grader(Plain(device))
+    return Grader(Plain(device, warm))
 
 
 def check(grader: Grader, lab: Lab, source: str, seed: int | None, language: Language, view: View) -> Report:

@@ -116,7 +116,7 @@ def check(
             with local.grader_for(found, device) as grader:
                 report = local.check(grader, found, source, seed, lang, view)
             raise typer.Exit(report.score != report.max_score)
-        with local.grader_for(found, device) as grader:
+        with local.grader_for(found, device, warm=True) as grader:
             for _ in local.saves(file):
                 view.clear()
                 try:

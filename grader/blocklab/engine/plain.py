@@ -19,6 +19,8 @@ from blocklab.engine.process import Child, LearnerProcess
 from blocklab.report import Device
 
 _OUTPUT = ".printed"
+# What `assert_close` imports on first use, in half a second. Learners keep such tests at the bottom of their files.
+_LAZY = ["torch.distributed.tensor"]
 
 
 def _channel(connection: socket.socket) -> Channel:
@@ -45,7 +47,7 @@ class _Processes:
             self.context = multiprocessing.get_context("spawn")
         else:
             self.context = multiprocessing.get_context("forkserver")
-            self.context.set_forkserver_preload(["blocklab.engine.learner"])
+            self.context.set_forkserver_preload(["blocklab.engine.learner", *(_LAZY if "--warm" in sys.argv else [])])
             from multiprocessing.forkserver import ensure_running
 
             ensure_running()  # now, so that it and the judge import torch side by side
