@@ -55,10 +55,10 @@ def fill(settings: Settings, term: Term) -> None:
         _decide(db, term, ids)
         _submit(db, term, ids)
         db.commit()
-        _settle(db)
-        standings.catch_up(db)
         _regrade(db, term.labs["attention"])
         db.commit()
+        _settle(db)
+        standings.catch_up(db)
         _settle(db)
 
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 from classroom import Classroom, write_course
 from serving import BLOCKLAB, blocklab, environment
-from sqlalchemy import delete, func, insert, select, text
+from sqlalchemy import delete, func, insert, select, text, update
 from terming import DUE, scoring, stored_grades, work
 
 from blocklab.report import Report
@@ -20,7 +20,7 @@ from blocklab_server.domain import comments, extensions, labs, overrides, regrad
 from blocklab_server.domain.grades import Rule
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
-from blocklab_server.models import Base, EarlierResult, LabVersion, Submission, User, now
+from blocklab_server.models import Base, EarlierResult, LabVersion, Proposal, Submission, User, now
 from blocklab_server.service import Service
 from blocklab_server.settings import Settings
 
@@ -70,6 +70,9 @@ def fill(room):
         overrides.put(db, instructor, learner, lab, 1.25, ODD)
         comments.add(db, instructor, learner, lab, ODD, graded.id)
         regrades.start(room.service, instructor, lab, None)
+        db.execute(update(Proposal).values(lab_version="2", score=1, max_score=2, report=report))
+        standings.refresh(db, learner.id)
+        db.commit()
         room.result(learner, score=1, report=scoring(room.service.labs["plain"], 1))
         standings.catch_up(db)
     return room

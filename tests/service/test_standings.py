@@ -12,10 +12,11 @@ from sqlalchemy import event, select
 from terming import DUE, report, scoring, stored_grades, work
 
 from blocklab.text import Text
-from blocklab_server.domain import course, extensions, grades, overrides, regrades, rules, standings
+from blocklab_server.domain import course, extensions, faults, forecasts, grades, overrides, regrades, rules, standings
 from blocklab_server.domain.grades import Mark, Rule
+from blocklab_server.domain.marks import Scope
 from blocklab_server.errors import Problem
-from blocklab_server.models import Extension, Finding, Override, Standing, Submission
+from blocklab_server.models import Extension, Finding, Forecast, Override, Standing, Submission
 
 
 @pytest.fixture
@@ -64,6 +65,7 @@ def happen(room, chance, instructor, learners):
                 *[lambda: work(service, lambda _: chance.randint(0, 2), chance.choice([2, 50]))] * 2,
                 *[decide] * 2,
                 lambda: standings.tally(db),
+                lambda: faults.retry_all(service, instructor),
             ]
         )()
 
@@ -75,6 +77,8 @@ def assert_fresh(room, learners):
         stored = {
             (row[0], row[1]): tuple(row[2:]) for row in db.execute(select(Standing.user_id, Standing.lab, *columns))
         }
+        forecast = {(row.regrade_id, row.user_id, row.lab): row.gain for row in db.scalars(select(Forecast))}
+        assert forecast == {change[:3]: change.gain for change in forecasts.changes(db, Scope())}
         expected = {(user.id, lab): fresh(db, user, lab) for user in learners for lab in room.service.labs}
     assert stored == {key: value for key, value in expected.items() if value}
 

@@ -96,7 +96,9 @@ def finish(service: Service, job: Job, lab: Lab, report: Report, seconds: float)
     result |= {name: getattr(report, name) for name in ("score", "max_score", "lab_version", "device")}
     own = {"status": "graded", **result} if job.job == "live" else {}
     with service.engine.begin() as connection:
-        if not _change(connection, job, **own, **_ENDED, fault=None, finished_at=moment, seconds=seconds):
+        if not _change(
+            connection, job, **own, **_ENDED, fault=None, tallied=False, finished_at=moment, seconds=seconds
+        ):
             return
         if job.job == "live":
             slow = job.queue != "gpu" and seconds > service.settings.slow_job_seconds

@@ -13,10 +13,11 @@ from sqlalchemy.orm import Session
 
 from blocklab.catalog import Lab
 from blocklab.intake import find_lab
-from blocklab_server.domain import audit, grades, labs, previews, results, standings
+from blocklab_server.domain import audit, forecasts, grades, labs, previews, results, standings
+from blocklab_server.domain.marks import Scope
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
-from blocklab_server.models import JobKind, Proposal, Regrade, Submission, User, now
+from blocklab_server.models import Forecast, JobKind, Proposal, Regrade, RegradeState, Submission, User, now
 from blocklab_server.service import Service
 
 SHOWN = 20
@@ -71,13 +72,14 @@ def apply(db: Session, actor: User, number: int) -> None:
     ready = _open(db, number)
     if previews.progress(db, ready).waiting:
         raise Problem(say("regrade_unfinished"), HTTPStatus.CONFLICT)
-    changes = [change for change in previews.changes(db, ready) if change.gain]
+    scope = Scope([ready.user_id] if ready.user_id else None, [ready.lab] if ready.lab else None)
+    changes = [change for change in forecasts.changes(db, scope) if change.regrade_id == number and change.gain]
     for change in changes:
         told = {"before": grades.points(change.before.grade), "after": grades.points(change.after.grade)}
         audit.record(db, actor, "regraded", user_id=change.user_id, lab=change.lab, number=number, **told)
     results.adopt_proposals(db.connection(), number)
-    ready.state, ready.changed = "applied", len(changes)
-    db.execute(delete(Proposal).where(Proposal.regrade_id == number))
+    ready.changed = len(changes)
+    _close(db, ready, "applied")
     _record(db, actor, "regrade_applied", ready, count=len(changes))
     db.commit()
     standings.catch_up(db)
@@ -86,8 +88,7 @@ def apply(db: Session, actor: User, number: int) -> None:
 def discard(db: Session, actor: User, number: int) -> None:
     unwanted = _open(db, number)
     _cancel_jobs(db, unwanted)  # first, or a result that found no proposal would replace the real one
-    unwanted.state = "discarded"
-    db.execute(delete(Proposal).where(Proposal.regrade_id == number))
+    _close(db, unwanted, "discarded")
     _record(db, actor, "regrade_discarded", unwanted)
     db.commit()
 
@@ -114,6 +115,7 @@ def retry(service: Service, submission_id: str, actor: User | None = None) -> No
     """Give a submission that ended as `error` a new set of attempts, as a live job."""
     failed = (Submission.id == submission_id, Submission.status == "error", Submission.job.is_(None))
     with service.db.begin() as db:
+        standings.lock(db)
         found = db.execute(select(Submission.lab, Submission.user_id).where(*failed).with_for_update()).first()
         if found is None:
             raise Problem(say("retry_not_an_error"), HTTPStatus.CONFLICT)
@@ -122,6 +124,7 @@ def retry(service: Service, submission_id: str, actor: User | None = None) -> No
         waiting = {"status": "queued", "report": None, "finished_at": None, "max_score": lab.max_score}
         db.execute(_again(lab, "live").where(*failed).values(waiting))
         db.execute(delete(Proposal).where(Proposal.submission_id == submission_id))  # this result will be the newer
+        forecasts.store(db, Scope([found.user_id], [lab.id]))
         audit.record(db, actor, "retry", user_id=found.user_id, lab=lab.id, submission=submission_id)
 
 
@@ -130,6 +133,12 @@ def _open(db: Session, number: int) -> Regrade:
     if (found := get(db, number)).state != "open":
         raise Problem(say("regrade_decided"), HTTPStatus.CONFLICT)
     return found
+
+
+def _close(db: Session, regrade: Regrade, state: RegradeState) -> None:
+    regrade.state = state
+    for table in (Proposal, Forecast):
+        db.connection().execute(delete(table).where(table.regrade_id == regrade.id))
 
 
 def _refuse_overlap(db: Session, *covered: ColumnElement[bool]) -> None:

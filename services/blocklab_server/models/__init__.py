@@ -2,7 +2,7 @@
 
 from blocklab_server.models.base import Base, now
 from blocklab_server.models.people import Credential, CredentialKind, Role, User
-from blocklab_server.models.standings import Finding, FindingKind, Standing
+from blocklab_server.models.standings import Finding, FindingKind, Forecast, Standing
 from blocklab_server.models.submissions import (
     UNTALLIED,
     EarlierResult,
@@ -12,6 +12,7 @@ from blocklab_server.models.submissions import (
     Proposal,
     Queue,
     Regrade,
+    RegradeState,
     Submission,
     new_id,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "Extension",
     "Finding",
     "FindingKind",
+    "Forecast",
     "JobKind",
     "LabRule",
     "LabVersion",
@@ -38,6 +40,7 @@ __all__ = [
     "Proposal",
     "Queue",
     "Regrade",
+    "RegradeState",
     "Role",
     "Standing",
     "Submission",

@@ -18,7 +18,8 @@ Lane = Literal["cpu", "slow", "gpu"]  # where a job waits: its lab's queue, unle
 JobKind = Literal["live", "regrade"]
 RegradeState = Literal["open", "applied", "discarded"]
 
-UNTALLIED = "status = 'graded' AND NOT tallied"  # SQLite uses the index only for a query with these very words
+# SQLite uses its index only for a query with these very words. A regrade may propose a score for an `error`.
+UNTALLIED = "status IN ('graded', 'error') AND NOT tallied"
 
 
 def new_id() -> str:
@@ -91,7 +92,7 @@ class Submission(Base):
     report: Mapped[Report | None]
     source: Mapped[str] = mapped_column(SourceText)
 
-    # Whether the standings hold its result. Whatever changes a result clears this.
+    # Whether the standings hold its result. Whatever changes a result, or proposes to, clears this.
     tallied: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     user: Mapped[User] = relationship(lazy="raise")
@@ -135,9 +136,10 @@ class Proposal(Base):
     """A submission's part in an open regrade. The result is empty until its job has finished."""
 
     __tablename__ = "proposals"
+    __table_args__ = (Index("ix_proposals_progress", "regrade_id", "lab_version"),)
 
     submission_id: Mapped[str] = mapped_column(ForeignKey(Submission.id, ondelete="CASCADE"), primary_key=True)
-    regrade_id: Mapped[int] = mapped_column(ForeignKey(Regrade.id, ondelete="CASCADE"), index=True)
+    regrade_id: Mapped[int] = mapped_column(ForeignKey(Regrade.id, ondelete="CASCADE"))
     lab_version: Mapped[str | None]
     score: Mapped[int | None]
     max_score: Mapped[int | None]

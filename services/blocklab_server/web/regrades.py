@@ -1,21 +1,19 @@
 """Starting a regrade, watching it, and applying or discarding what it found."""
 
-import math
 from http import HTTPStatus
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Request
 from fastapi.responses import Response
 
 from blocklab.intake import find_lab
-from blocklab_server.domain import grades, previews, regrades, users
+from blocklab_server.domain import grades, previews, regrades, standings, users
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
 from blocklab_server.web import pages
 from blocklab_server.web.context import Db, Instructor, PageNumber, RowId, Svc, require_staff
 
 PATH = "/dashboard/regrades"
-PAGE_SIZE = 100
 
 router = APIRouter(prefix=PATH, include_in_schema=False, dependencies=[Depends(require_staff)])
 
@@ -47,24 +45,10 @@ def start(
 def regrade_page(request: Request, service: Svc, db: Db, id: RowId, page: PageNumber = 1) -> Response:
     regrade = regrades.get(db, id)
     progress = previews.progress(db, regrade)
-    changes = [] if progress.waiting else previews.changes(db, regrade)
-    last = max(1, math.ceil(len(changes) / PAGE_SIZE))
-    shown = changes[(min(page, last) - 1) * PAGE_SIZE :][:PAGE_SIZE]
-    return pages.staff(
-        request,
-        db,
-        "regrade.html",
-        labs=service.labs,
-        regrade=regrade,
-        progress=progress,
-        rises=sum(change.gain > 0 for change in changes),
-        falls=sum(change.gain < 0 for change in changes),
-        changes=shown,
-        people=previews.people(db, shown),
-        points=grades.points,
-        page=min(page, last),
-        last=last,
-    )
+    standings.catch_up(db)  # after the progress, so that the preview of a finished regrade is whole
+    preview = None if progress.waiting else previews.page(db, regrade, page)
+    values: dict[str, Any] = {"regrade": regrade, "progress": progress, "preview": preview, "points": grades.points}
+    return pages.staff(request, db, "regrade.html", labs=service.labs, **values)
 
 
 @router.post("/{id}/stop")
