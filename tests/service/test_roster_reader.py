@@ -57,6 +57,12 @@ def test_each_layout_gives_the_same_people_in_every_form(layout):
     assert people(as_workbook(with_numeric_ids(rows))) == expected
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("胡艳明", "gbk"), ("Conceição Müller", "cp1252")])
+def test_one_name_under_an_english_header_is_enough_to_tell_the_encoding(name, encoding):
+    rows = [PLAIN[0], ["0000", name, "s0@example.edu"]]
+    assert people(as_text(rows, encoding=encoding))[0].full_name == name
+
+
 def test_what_is_left_out_is_listed_by_row():
     assert [note.en[:6] for note in reading(as_text(CANVAS)).notes] == ["Row 3:", "Row 6:"]
     assert people(as_text([row[::-1] for row in CANVAS])) == LAYOUTS["canvas"][1]
