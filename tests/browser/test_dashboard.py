@@ -79,9 +79,9 @@ def test_the_demo_shows_really_graded_work_and_leaves_nothing_behind(browser, tm
         with watched_page(browser, server) as page, watched_page(browser, server) as learner:
             page.goto(as_instructor)
             look_around(page, "en", commonest)
-            page.get_by_label("Search").fill("0012")
+            page.get_by_label("Search").fill("0077")
             page.keyboard.press("Enter")
-            expect(page.get_by_role("rowheader")).to_have_text(["Learner 0012"])
+            expect(page.get_by_role("rowheader")).to_have_text(["Learner 0077"])
 
             page.goto(f"/dashboard/labs/{LAB.id}")
             counted = {
