@@ -161,4 +161,4 @@ def _page(
     """`labs` are those that the page was worked out for, since the service's may change meanwhile."""
     whom = {"section": section, "sections": cohort.sections(db), "learners": cohort.size(db, section)}
     helpers = {"chapter_url": service.chapter_url, "points": grades.points, "now": now()}
-    return pages.staff(request, db, f"dashboard/{name}.html", labs=labs, **whom, **helpers, **values)
+    return pages.staff(request, db, f"dashboard/{name}.html", None, "", labs=labs, **whom, **helpers, **values)
