@@ -14,6 +14,7 @@ SLOW_SECONDS = 2
 
 
 def serve(settings: Settings, tell: hosting.Tell) -> None:
+    is_first_start = not settings.data.exists()
     with hosting.until_stopped(settings), ExitStack() as running:
         running.enter_context(datafolder.sole_server(settings.data))
         listener = running.enter_context(hosting.listen(settings.host, settings.port))
@@ -21,6 +22,10 @@ def serve(settings: Settings, tell: hosting.Tell) -> None:
         if not settings.redis_url:
             running.enter_context(processes.private_redis(settings))
         processes.wait_for_redis(settings)
+        if is_first_start:  # or the worker may look for jobs before there are tables, and complain
+            from blocklab_server import database
+
+            database.migrate(settings)
         with _building_site_meanwhile(settings):
             launcher = launcher_for(settings, tell)
         running.enter_context(processes.worker(settings.model_copy(update={"sandbox": launcher.name})))

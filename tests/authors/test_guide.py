@@ -163,7 +163,7 @@ def test_a_faulty_edit_keeps_the_last_good_version_and_says_why(edited):
     replace(edited.course / "docs/en/chapters/13-welcome.md", "# Welcome", "# Welcome\n[Gone](gone.md)")
     shutil.rmtree(labs / "rows")
     for why in (
-        r"swish: .*\n?(?s:.*)rnadn",
+        r"swish: .*: checks\.py, line \d+, in gradients: NameError.*rnadn",
         r"attention/lab\.toml: chapter: it is missing",
         r"13-welcome\.md.*gone\.md",
     ):

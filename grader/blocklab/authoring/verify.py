@@ -1,5 +1,6 @@
 """Proof that a lab's checks do their job, by really grading its solution, variants, starter and known mistakes."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -33,6 +34,8 @@ def verify(lab: Lab, grader: Grader, seeds: list[int]) -> Iterator[Finding]:
         problems = {report.seed: _problem(grader, report, mistake) for report in reports}
         found = [f"with seed {seed}, {problem}" for seed, problem in problems.items() if problem]
         yield Finding(subject, f"on {len(found)} of {len(seeds)} seeds; {found[0]}" if found else None, len(cases))
+        if subject == "solution" and all(report.status != "graded" for report in reports):
+            return  # the lab itself is broken, and every other file would say the same
 
 
 def refusal(lab: Lab, grader: Grader, seed: int) -> str | None:
@@ -43,7 +46,7 @@ def refusal(lab: Lab, grader: Grader, seed: int) -> str | None:
 def _problem(grader: Grader, report: Report, mistake: str | None) -> str | None:
     """`mistake` is None for a right answer, and empty for the starter."""
     if report.status != "graded":
-        return f"it could not be graded: {grader.fault}"
+        return f"it could not be graded: {_cause(str(grader.fault))}"
     failed = [check for check in report.checks if check.status != "passed"]
     named = {check.mistake for check in failed if check.mistake}
     first = f"{failed[0].id}: {failed[0].message.en}" if failed and failed[0].message else ""
@@ -58,3 +61,10 @@ def _problem(grader: Grader, report: Report, mistake: str | None) -> str | None:
     if not failed:
         return "it got full marks"
     return None if named else f"it was caught but not named, by {first}"
+
+
+def _cause(fault: str) -> str:
+    """The first exception of a traceback, with the lab's own frames and none of the engine's."""
+    first = re.split(r"\n\n(?:The above exception|During handling of the above)", fault)[0]
+    own = re.sub(r'(?m)^Traceback .*\n|^  File "[^"]*[/\\]blocklab[/\\].*\n(?:    .*\n)*', "", first)
+    return re.sub(r'(?m)^  File "(.*)", (.*)\n', r"\1, \2: ", own).strip()

@@ -1,5 +1,6 @@
 """An author's commands. They run only the lab's own files, so they can do without a sandbox."""
 
+import logging
 import shlex
 import textwrap
 from pathlib import Path
@@ -91,6 +92,7 @@ def _examine(
     from blocklab.grading import Grader
     from blocklab.sandbox.plain import Plain
 
+    logging.getLogger("blocklab.grading").disabled = True  # a finding gives the cause of each fault, more briefly
     labs, all_well = _chosen(course, id, device), True
     for lab in labs:
         require_sound(lab)
