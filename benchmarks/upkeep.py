@@ -73,7 +73,7 @@ def regrade(settings: Settings) -> Iterator[Row]:
         rate = (last - first) / (time.perf_counter() - began)
         service.engine.dispose()
     yield f"Regrade of {begun.total:,} submissions: queueing", queueing
-    yield "Regrade: one worker", f"{rate:.1f} a second, so about {begun.total / rate / 60:.0f} min for all"
+    yield "Regrade: one sandbox", f"{rate:.1f} a second, so about {begun.total / rate / 60:.0f} min for all"
     yield f"Regrade of {ready.total:,} submissions: applying", applying
 
 
