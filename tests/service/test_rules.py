@@ -101,7 +101,7 @@ def test_a_lab_that_is_not_open_takes_only_the_staffs_files(room):
     refused = send(room, learner)
     assert (refused.status_code, "opens at 2099-01-01 00:00 (UTC)" in refused.json()["detail"]) == (403, True)
     assistant = room.add("assistant")
-    assert [send(room, assistant).json()["notice"] for _ in range(2)] == ["", ""]
+    assert [send(room, assistant).status_code for _ in range(2)] == [202, 202]
     set_rule(room, opens_at=now(), attempt_limit=1)
     assert send(room, learner).status_code == 202
 

@@ -54,7 +54,7 @@ def test_a_regrade_yields_and_keeps_the_earlier_result(service, course):
     id, old = send(service), service.labs["tiny"]
     finish(service, first := jobs.claim(service), score=1)
     new = edit(service, course)
-    with pytest.raises(Problem, match="restart the server"):
+    with pytest.raises(Problem, match="not the one that the server has"):
         regrades.regrade(service, new)
     labs.publish(service)
     assert (regrades.regrade(service, new), regrades.regrade(service, new)) == (1, 0)

@@ -43,7 +43,8 @@ def submit(service: Svc, viewer: Viewer, lab: ThisLab, file: UploadFile, languag
     # An ordinary job is about to start, and asking Redis why it waits would only delay the answer.
     reason = None if submission.queue == "cpu" else submissions.waiting_reason(service, submission)
     body = _report_json(submission, submissions.report_so_far(submission, reason), language)
-    body["notice"] = submission.notice[language] if submission.notice else ""
+    if submission.notice:
+        body["notice"] = submission.notice[language]
     return JSONResponse(body, 202, {"Location": f"/api/submissions/{submission.id}"})
 
 
