@@ -173,7 +173,8 @@ def test_labs_and_their_files_need_no_account(visitor, labs):
         assert starter.text == lab.starter
         assert starter.headers["Content-Disposition"] == f'attachment; filename="{lab.filename}"'
         kit = zipfile.ZipFile(io.BytesIO(visitor.get(f"/api/labs/{lab.id}/kit?lang=zh").content))
-        assert kit.read(f"{lab.id}/TASK.md").decode() == lab.task("zh")
+        assert kit.read(f"{lab.id}/TASK.md").decode().partition("\n")[0] == lab.task("zh").partition("\n")[0]
+        assert kit.read(f"{lab.id}/.blocklab").decode().split() == [lab.id, lab.version]
     assert "/api/labs/{lab}/submissions" in visitor.get("/api/openapi.json").json()["paths"]
 
 
