@@ -3,6 +3,7 @@
 import argparse
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -11,9 +12,10 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from blocklab.catalog import BUNDLED
+from blocklab.sandbox import Kind, choose_launcher
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from serving import blocklab, chromium, serving
+from serving import BLOCKLAB, chromium, environment, serving
 
 Row = tuple[str, str]
 CHAPTER = "03-attention"
@@ -34,10 +36,10 @@ SEARCH = """query => new Promise(resolve => {
 })"""
 
 
-def starts(sandbox: str = "docker", repeats: int = 3) -> list[Row]:
+def starts(sandbox: Kind = "docker", repeats: int = 3) -> list[Row]:
     """From the command to a healthy server. The first has no data and no site; the sandbox's image is there."""
     with tempfile.TemporaryDirectory() as folder:
-        blocklab("verify", "residual-stream", "--seeds", 1, sandbox=sandbox).check_returncode()  # builds the image
+        choose_launcher(sandbox)  # builds the image
         seconds = []
         for _ in range(1 + repeats):
             began = time.perf_counter()
@@ -65,7 +67,8 @@ def site_builds() -> list[Row]:
                 with (course / file).open("a", encoding="utf-8") as text:
                     text.write("\n# An edit\n")
             began = time.perf_counter()
-            blocklab("site", "--course", course, cache=Path(folder, "cache")).check_returncode()
+            settings = environment({"course": course, "cache": Path(folder, "cache")})
+            subprocess.run([*BLOCKLAB, "site"], env=settings, stdout=subprocess.DEVNULL, check=True)
             rows.append((f"Site build, {change}", f"{time.perf_counter() - began:.1f} s"))
     return rows
 
