@@ -74,6 +74,7 @@ def environment(settings: Mapping[str, object]) -> dict[str, str]:
     """This process's environment, in English, with `settings` in place of a developer's own database and Redis."""
     own = ("BLOCKLAB_DATABASE_URL", "BLOCKLAB_REDIS_URL", "BLOCKLAB_PUBLIC_URL")
     inherited = {name: value for name, value in os.environ.items() if name not in own}
+    inherited["BLOCKLAB_LOGINS"] = f"{os.devnull}/nobody"  # or `start` would ask the developer's own server
     settings = {"worker_processes": 1, **settings}  # whatever this machine's size
     return inherited | {"LC_ALL": "C.UTF-8"} | {f"BLOCKLAB_{name.upper()}": str(v) for name, v in settings.items()}
 

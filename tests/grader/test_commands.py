@@ -16,7 +16,7 @@ LABS = load_labs()
 
 def blocklab(*arguments, cwd=None, **environment):
     command = [sys.executable, "-m", "blocklab", *map(str, arguments)]
-    usual = {"LC_ALL": "C.UTF-8", "BLOCKLAB_SANDBOX": "bubblewrap", "BLOCKLAB_LOGINS": os.devnull}
+    usual = {"LC_ALL": "C.UTF-8", "BLOCKLAB_SANDBOX": "bubblewrap", "BLOCKLAB_LOGINS": f"{os.devnull}/nobody"}
     environment = os.environ | usual | environment
     return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=300)
 
