@@ -26,8 +26,9 @@ lint: setup-test
 site: setup-test
 	$(STAGE) site $(BIN)/blocklab site
 
+# Some tests run make themselves, and must not inherit --jobs.
 pytest: setup-test
-	@scripts/with-docker scripts/stage pytest \
+	@MAKEFLAGS= scripts/with-docker scripts/stage pytest \
 		$(BIN)/pytest -n $(TEST_WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # After a change to the dependencies. For the newest releases: make lock ARGS=--upgrade
