@@ -107,7 +107,7 @@ def test_a_waiting_job_is_graded_with_the_lab_as_edited_or_as_it_last_was(servic
         found = [labs.stored(db, job.lab, job.job_version) for job in claimed]
     assert claimed[0].id == edited
     for lab, wanted in zip(found, (new, removed), strict=True):
-        assert vars(lab) == vars(wanted) | {"folder": lab.folder}
+        assert vars(lab) == vars(wanted) | {"folder": lab.folder, "public": {}}
 
 
 def test_a_heavy_job_goes_to_a_gpu_and_says_why_it_waits(service):
