@@ -110,6 +110,7 @@ def test_every_message_exists_is_used_and_has_the_same_fields_in_both_languages(
     ]
     code = "".join(path.read_text("utf-8") for path in files)
     composed = tuple(re.findall(r"""\bt\(["'](\w+_)["'] ~""", code))  # such as "role_" ~ user.role
+    composed += tuple(re.findall(r"""\bsay\(f"(\w+_)\{""", code))  # such as f"audit_{action}"
     assert set(re.findall(r"""\b(?:say|t)\(["'](\w+)["'][,)]""", code)) <= set(say.entries)
     for key, text in say.entries.items():
         assert key.startswith(composed) or re.search(f"""["']{key}["']""", code), key
