@@ -35,7 +35,7 @@ def replace(path, old, new):
 def guide(tmp_path_factory):
     """Every file of the guide is saved and every command is typed. Only the port is another."""
     folder, port = tmp_path_factory.mktemp("guide"), free_port()
-    typed = environment({"port": port, "sandbox": "bubblewrap"}) | {"XDG_CONFIG_HOME": str(folder / "config")}
+    typed = environment({"port": port, "sandbox": "bubblewrap", "logins": folder / "logins.json"})
     typed["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), typed["PATH"]])
     here, server, ran = folder, None, {}
     try:
@@ -55,7 +55,8 @@ def guide(tmp_path_factory):
                     eventually(server.healthy, seconds=900)
                 else:
                     ran[line] = subprocess.run(line, stdout=subprocess.PIPE, encoding="utf-8", timeout=300, **options)
-        token = re.search(r"bl_\w+", next((folder / "config").rglob("*.*")).read_text())[0]
+        assert (folder / "logins.json").exists(), ran
+        token = re.search(r"bl_\w+", (folder / "logins.json").read_text())[0]
         with server.client(token) as learner:
             yield SimpleNamespace(course=here, server=server, ran=list(ran.values()), learner=learner)
     finally:
