@@ -95,7 +95,6 @@ def stack(engine, tmp_path_factory):
         "COMPOSE_PROJECT_NAME": stack.name,
         "BLOCKLAB_PORT": stack.port,
         "BLOCKLAB_WORKER_PROCESSES": 1,
-        "BLOCKLAB_WORKER_PROCESSES": 1,
         "BLOCKLAB_DOCKER_SOCKET": os.environ.get("DOCKER_HOST", SOCKET).removeprefix("unix://"),
         "BLOCKLAB_COURSE_FOLDER": "deploy/course",
         "BLOCKLAB_BASE_IMAGE": base,
