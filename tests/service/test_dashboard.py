@@ -162,7 +162,7 @@ def test_a_mistake_leads_to_examples_and_from_there_to_the_attempt(room, people)
     assert "This one counts" in words(shown.select("#timeline li")[1])
     assert [each["data-mistake"] for each in shown.select("#results [data-mistake]")] == ["zero", "three"]
     assert "'right" in shown.select_one("#changes .bl-removed").text
-    assert f"'both {MARKUP}'" in shown.select_one("#changes .bl-added").text in shown.select_one("#changes").text
+    assert f"'both {MARKUP}'" in shown.select_one("#changes .bl-added").text
     assert f"'both {MARKUP}'" in shown.select_one("#code").text
 
     for key, described in {"": "does not compile or load", "second": "Fails second"}.items():

@@ -48,7 +48,7 @@ def _sort_key(name: str, weights: Mapping[str, float]) -> ColumnElement[Any]:
     if name == "course":  # it only orders the lines; the grade that is shown comes from `grades`
         weighted = Standing.grade * case({lab: literal(float(w)) for lab, w in weights.items()}, value=Standing.lab)
         return select(func.coalesce(func.sum(weighted), 0)).where(theirs).scalar_subquery()
-    if name.startswith("lab:"):  # no grade is lower than a nought
+    if name.startswith("lab:"):  # having no grade ranks below a nought
         grade = select(Standing.grade).where(theirs, Standing.lab == name.removeprefix("lab:"))
         return func.coalesce(grade.scalar_subquery(), -1)
     return {"name": cohort.NAME, "section": User.section.expression}.get(name, User.student_id.expression)
