@@ -1,6 +1,5 @@
 """How quick the commands are: `--help`, what `submit` adds, a rerun of `check --watch`, and `grade` on many files."""
 
-import argparse
 import contextlib
 import json
 import signal
@@ -11,7 +10,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
@@ -21,12 +19,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from serving import BLOCKLAB, environment, serving
 
 LAB = "residual-stream"
-
-
-class Row(NamedTuple):
-    name: str
-    figure: str
-    target: str
+Row = tuple[str, str]
 
 
 def _seconds(action: Callable[[], object]) -> float:
@@ -49,7 +42,7 @@ def _distinct(lab: Lab, number: int, wrong: bool = False) -> str:
 
 def help_rows(runs: int = 15) -> list[Row]:
     median = statistics.median(_seconds(lambda: _run("--help")) for _ in range(runs))
-    return [Row("`blocklab --help`", f"{median * 1000:.0f} ms", "under 300 ms")]
+    return [("`blocklab --help`", f"{median * 1000:.0f} ms")]
 
 
 def submit_rows(runs: int = 15) -> list[Row]:
@@ -65,7 +58,7 @@ def submit_rows(runs: int = 15) -> list[Row]:
                 command = _seconds(lambda: _run("submit", lab.id, file, logins=logins))
                 time.sleep(0.2)  # for the sandbox to be ready again
                 added.append(command - _seconds(lambda: client.grade(lab.id, file.read_bytes())))
-    return [Row("What `blocklab submit` adds to grading", f"{statistics.median(added) * 1000:.0f} ms", "under 500 ms")]
+    return [("What `blocklab submit` adds to grading", f"{statistics.median(added) * 1000:.0f} ms")]
 
 
 def watch_rows(labs: tuple[str, ...] = (LAB, "c-block"), runs: int = 15) -> list[Row]:
@@ -91,7 +84,7 @@ def watch_rows(labs: tuple[str, ...] = (LAB, "c-block"), runs: int = 15) -> list
                 finally:
                     watch.send_signal(signal.SIGTERM)
         figure = f"{statistics.median(times) * 1000:.0f} ms"
-        rows.append(Row(f"A rerun of `blocklab check --watch`, {lab.id}", figure, "under 300 ms"))
+        rows.append((f"A rerun of `blocklab check --watch`, {lab.id}", figure))
     return rows
 
 
@@ -118,7 +111,7 @@ def grade_rows(counts: tuple[int, ...] = (50, 500)) -> list[Row]:
             f"{times[-1] - began:.1f} s, {each * 1000:.0f} ms a file after the first; "
             f"at most {own / 2**20:.0f} MB, or {everything / 2**20:.0f} MB with its sandbox"
         )
-        rows.append(Row(f"`blocklab grade` on {count} files", figure, "time linear, memory flat"))
+        rows.append((f"`blocklab grade` on {count} files", figure))
     return rows
 
 
@@ -131,17 +124,5 @@ def _memory(root: psutil.Process) -> int:
     return root.memory_info().rss + max(sizes)
 
 
-PARTS = {"help": help_rows, "submit": submit_rows, "watch": watch_rows, "grade": grade_rows}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
-    print("| Work | Measured | Target |\n|---|---|---|")
-    for part in parser.parse_args().parts or PARTS:
-        for row in PARTS[part]():
-            print(f"| {' | '.join(row)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def measure() -> list[Row]:
+    return [*help_rows(), *submit_rows(), *watch_rows(), *grade_rows()]

@@ -1,6 +1,5 @@
 """Every staff page and export of a class of 2,000 with 200,000 submissions, through HTTP, on both databases."""
 
-import argparse
 import re
 import statistics
 import sys
@@ -117,9 +116,7 @@ def measure(learners: int = 2000, submissions: int = 200_000, databases: tuple[s
     return rows
 
 
-def table(rows: list[Row]) -> str:
-    names = list(dict.fromkeys(row.database for row in rows))
-    lines = [f"| Median (slowest) | {' | '.join(names)} | Limit |", "|---" * (len(names) + 2) + "|"]
+def table(rows: list[Row]) -> Iterator[tuple[str, ...]]:
     for label in dict.fromkeys(row.name for row in rows):
         own = [row for row in rows if row.name == label]
         unit = "MB" if own[0].kind == "memory" else "ms"
@@ -127,8 +124,7 @@ def table(rows: list[Row]) -> str:
             f"{row.figure:.0f} {unit}" + f" ({row.worst:.0f})" * (unit == "ms") + " OVER" * (not row.within)
             for row in own
         ]
-        lines.append(f"| {label} | {' | '.join(cells)} | {own[0].limit:.0f} {unit} |")
-    return "\n".join(lines)
+        yield label, *cells
 
 
 def _require_every_page(timed: dict[str, str]) -> None:
@@ -143,20 +139,3 @@ def _milliseconds(client: httpx.Client, address: str) -> float:
     began = time.perf_counter()
     client.get(address).raise_for_status()
     return 1000 * (time.perf_counter() - began)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--learners", type=int, default=2000)
-    parser.add_argument("--submissions", type=int, default=200_000)
-    parser.add_argument("--database", choices=DATABASES, help="by default, both")
-    arguments = parser.parse_args()
-    rows = measure(
-        arguments.learners, arguments.submissions, (arguments.database,) if arguments.database else DATABASES
-    )
-    print(table(rows))
-    sys.exit(0 if all(row.within for row in rows) else 1)
-
-
-if __name__ == "__main__":
-    main()

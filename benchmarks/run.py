@@ -9,10 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 import burst
+import commands
+import large_class
 import psutil
 import rivals
 import sign_in
+import starts
 import submit_to_report
+import upkeep
 
 from blocklab.sandbox.docker import connect
 
@@ -20,7 +24,10 @@ Rows = Iterable[Sequence[str]]
 PARTS: dict[str, Callable[[], Rows]] = {
     "burst": burst.measure,
     "rivals": rivals.measure,
+    "commands": commands.measure,
+    "starts": starts.measure,
     "sign-in": sign_in.measure,
+    "upkeep": upkeep.measure,
 }
 
 
@@ -40,7 +47,7 @@ def print_table(headings: Sequence[str], rows: Rows) -> None:
 
 
 def main() -> None:
-    names = ["labs", *PARTS]
+    names = ["labs", *PARTS, "dashboard"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(names)}; by default, all")
     parser.add_argument("--lab", action="append", default=[], help="time only this lab; it may be repeated")
@@ -54,6 +61,8 @@ def main() -> None:
         print_table(submit_to_report.HEADINGS, submit_to_report.measure(arguments.lab, arguments.rounds))
     if others := [PARTS[name] for name in chosen if name in PARTS]:
         print_table(("Work", "Measured"), (row for measure in others for row in measure()))
+    if "dashboard" in chosen:
+        print_table(("Median (slowest)", *large_class.DATABASES), large_class.table(large_class.measure()))
 
 
 if __name__ == "__main__":

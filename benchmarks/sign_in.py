@@ -1,6 +1,5 @@
 """A whole class signs in at the same moment from one address, while one more person keeps using the course."""
 
-import argparse
 import http.client
 import statistics
 import sys
@@ -85,10 +84,3 @@ def measure(learners: int = 300) -> list[tuple[str, str]]:
                 links = [(f"/sign-in/{credentials.issue(db, settings, user, 'link')}", "") for user in people]
             forms = [("/sign-in", urlencode({"name": user.name, "password": PASSWORD})) for user in people]
             return rush(server, "by link", links, token) + rush(server, "by password", forms, token)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--learners", type=int, default=300)
-    for row in measure(parser.parse_args().learners):
-        print("| {} | {} |".format(*row))

@@ -1,6 +1,5 @@
 """How long the server takes to start, the site to build, and a reader to search it."""
 
-import argparse
 import shutil
 import statistics
 import subprocess
@@ -95,15 +94,5 @@ def _milliseconds(samples: list[float]) -> str:
     return f"{statistics.median(samples):.0f} ms"
 
 
-PARTS = {"starts": starts, "site": site_builds, "search": searches}
-
-
-def measure(*parts: str) -> list[Row]:
-    return [row for part in parts or PARTS for row in PARTS[part]()]
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=PARTS, action="append", default=[])
-    for row in measure(*parser.parse_args().only):
-        print("| {} | {} |".format(*row))
+def measure() -> list[Row]:
+    return [*starts(), *site_builds(), *searches()]

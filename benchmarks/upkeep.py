@@ -1,6 +1,5 @@
 """Backup, restore and regrade for a class of 2,000 with 200,000 submissions, on both databases."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -89,13 +88,3 @@ def measure(learners: int = 2000, submissions: int = 200_000, databases: tuple[s
             found = [*backup_and_restore(filled, copy, folder / "term.backup"), *regrade(copy)]
             rows += [(f"{name}, {submissions:,} submissions. {work}", figure) for work, figure in found]
     return rows
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--learners", type=int, default=2000)
-    parser.add_argument("--submissions", type=int, default=200_000)
-    parser.add_argument("--database", choices=DATABASES, help="by default, both")
-    given = parser.parse_args()
-    for row in measure(given.learners, given.submissions, (given.database,) if given.database else DATABASES):
-        print("| {} | {} |".format(*row))
