@@ -63,6 +63,7 @@ class Relay(socketserver.ThreadingTCPServer):
         self.target = ("127.0.0.1", urlsplit(target).port)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.down = False
+        self.withholds = None  # an answer gets as far as these bytes, and then its connection falls silent
         self.loses_receipts = False  # a submission gets through, and the answer to it does not
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -76,9 +77,14 @@ class _Connection(socketserver.BaseRequestHandler):
     def handle(self):
         relay, browser = self.server, self.request
         with suppress(ConnectionError), socket.create_connection(relay.target) as server:
+            ends = [browser, server]
             while not relay.down:
-                for end in select.select([browser, server], [], [], 0.02)[0]:
+                for end in select.select(ends, [], [], 0.02)[0]:
                     data = end.recv(65536)
                     if not data or (relay.loses_receipts and data.startswith(b"HTTP/1.1 202")):
                         return
+                    if relay.withholds and relay.withholds in data:
+                        browser.sendall(data.partition(relay.withholds)[0])
+                        ends.remove(server)
+                        break
                     (server if end is browser else browser).sendall(data)

@@ -169,8 +169,9 @@ def test_the_loop_by_keyboard_alone_on_a_phone_in_the_dark(browser, school, lang
 
 @both_languages
 def test_a_dropped_connection_costs_no_attempt_and_no_result(browser, school, language):
-    # The last function stalls once, so the earlier checks tick in while the later ones wait.
-    stalling = "import time\npauses = [2]\n" + LAB.solution.replace(
+    # It stalls as it loads, until the page is listening, and once in the last function, after the first checks have
+    # ticked in. Sleep counts towards a check's two seconds.
+    stalling = "import time\ntime.sleep(1)\npauses = [1.2]\n" + LAB.solution.replace(
         "    states = [x]\n", "    time.sleep(pauses.pop() if pauses else 0)\n    states = [x]\n"
     )
     with Relay(school.url) as network, watched_page(browser, network, refusals=None) as page:
@@ -178,13 +179,14 @@ def test_a_dropped_connection_costs_no_attempt_and_no_result(browser, school, la
         page.goto(f"/{language}/labs/{LAB.id}/")
         notice = page.get_by_text(say("desk_reconnecting")[language])
 
+        network.withholds = b"event: report"
         write(page, stalling)
         page.keyboard.press("Control+Enter")
         expect(page.locator("[aria-busy] .bl-check.bl-passed").first).to_be_visible()
         page.keyboard.press("Control+Enter")  # impatience
         network.down = True
         expect(notice).to_be_visible()
-        network.down = False
+        network.down, network.withholds = False, None
         expect_full_marks(page, language, submissions=1)
         expect(notice).to_be_hidden()
 
