@@ -48,7 +48,7 @@ def _plain_python(cell: str) -> str:
 
 def _without_blocklab(cell: str, ours: set[str]) -> str:
     """Told by the code, since a cell's tags get lost. `ours` gathers the names that stand for Blocklab and its desk."""
-    lines = re.split(r"\r\n?|\n", cell)
+    left_out: set[int] = set()  # line numbers; any number of statements may share one
     for statement in (parsed(cell) or []) if ours or "blocklab" in cell else []:
         if isinstance(statement, DEFINITIONS):
             continue
@@ -58,9 +58,9 @@ def _without_blocklab(cell: str, ours: set[str]) -> str:
             ours |= imported
             if isinstance(statement, ast.Assign):
                 ours |= {target.id for target in statement.targets if isinstance(target, ast.Name)}
-            span = slice(statement.lineno - 1, statement.end_lineno)
-            lines[span] = [f"# {line}" for line in lines[span]]
-    return "\n".join(lines)
+            left_out.update(range(statement.lineno, (statement.end_lineno or statement.lineno) + 1))
+    lines = enumerate(re.split(r"\r\n?|\n", cell), 1)
+    return "\n".join(f"# {line}" if number in left_out else line for number, line in lines)
 
 
 def _imported_from_blocklab(node: ast.AST) -> list[str]:

@@ -65,6 +65,11 @@ def test_file_names(name):
     assert read(name, STREAM.solution.encode()) == STREAM.solution
 
 
+def test_a_line_that_uses_blocklab_is_commented_out_once_however_many_statements_it_holds():
+    cell = "import blocklab as b\nb; b; b(\n)\nx = 1"
+    assert read("lab.ipynb", notebook(cell)) == "# import blocklab as b\n# b; b; b(\n# )\nx = 1\n"
+
+
 def test_a_notebook_is_graded_on_its_code(bubblewrap_grader):
     cells = [
         ["%matplotlib inline\n", "!pip install torch\n", "files = !ls\n", "torch.add?"],
