@@ -105,6 +105,7 @@ def test_the_browser_imports_only_what_was_previewed(service, tmp_path):
             f"024{n}" for n in range(10)
         ]
         assert "<td>0249</td>" in client.get("/dashboard/people?page=3").text
+        assert client.get("/dashboard/people", params={"search": "x" * 60_000}).status_code == 422
 
 
 def test_the_commands(tmp_path):

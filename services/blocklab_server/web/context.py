@@ -28,6 +28,7 @@ _bearer = HTTPBearer(auto_error=False)
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 RowId = Annotated[int, Path(ge=1, lt=2**31)]
 PageNumber = Annotated[int, Query(ge=1, le=10**6)]
+Words = Annotated[str, Query(max_length=200)]
 
 
 def request_language(request: Request) -> Language:

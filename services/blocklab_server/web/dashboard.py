@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse, Response
 from sqlalchemy.orm import Session
 
@@ -25,12 +25,10 @@ from blocklab_server.domain import (
 from blocklab_server.models import FindingKind, now
 from blocklab_server.service import Service
 from blocklab_server.web import pages
-from blocklab_server.web.context import Db, Lang, PageNumber, Svc, ThisLab, require_staff
+from blocklab_server.web.context import Db, Lang, PageNumber, Svc, ThisLab, Words, require_staff
 from blocklab_server.web.excerpts import excerpt
 
 router = APIRouter(prefix="/dashboard", include_in_schema=False, dependencies=[Depends(require_staff)])
-
-Words = Annotated[str, Query(max_length=200)]
 
 
 def _tallied(db: Db) -> Session:

@@ -15,7 +15,17 @@ from blocklab_server.messages import say
 from blocklab_server.models import User
 from blocklab_server.service import Service
 from blocklab_server.web import pages
-from blocklab_server.web.context import BrowserSession, Db, Instructor, Lang, PageNumber, RowId, Svc, require_staff
+from blocklab_server.web.context import (
+    BrowserSession,
+    Db,
+    Instructor,
+    Lang,
+    PageNumber,
+    RowId,
+    Svc,
+    Words,
+    require_staff,
+)
 from blocklab_server.web.exports import attachment
 
 router = APIRouter(prefix="/dashboard", include_in_schema=False, dependencies=[Depends(require_staff)])
@@ -51,7 +61,7 @@ def class_page(
     service: Svc,
     db: Db,
     page: PageNumber = 1,
-    search: str = "",
+    search: Words = "",
     section: str = "",
     unclaimed: bool = False,
     removed: bool = False,
