@@ -8,10 +8,13 @@ import time
 
 import psutil
 import pytest
+from msgspec import msgpack
 from sandboxes import SOLUTION, attempt, write_lab
 
+from blocklab.engine.protocol import Job, LabData
 from blocklab.grading import Grader
 from blocklab.sandbox import SandboxError, choose_launcher
+from blocklab.sandbox.plain import Plain
 
 
 @pytest.fixture
@@ -106,6 +109,17 @@ time.sleep(60)
         owner.kill()
     assert has_torch == "False"
     wait_until(lambda: gone(orphan))
+
+
+def test_the_plain_engine_ends_when_its_owner_stops_listening_during_a_job(lab):
+    with Grader(Plain()) as grader:
+        grader.start()
+        engine = psutil.Process(grader.sandbox.process.pid)
+        family = [engine, *engine.children(recursive=True)]
+        grader.sandbox.channel.reader.close()
+        job = Job(LabData(lab.manifest, lab.checks, lab.mistakes, lab.files), {}, lab.solution, [1])
+        grader.sandbox.channel.send(b"", msgpack.encode(job))
+        wait_until(lambda: all(map(gone, family)))
 
 
 def test_without_an_engine_auto_takes_bubblewrap_and_says_why(tmp_path, monkeypatch):

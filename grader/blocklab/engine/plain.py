@@ -56,7 +56,8 @@ class _Processes:
         ours, theirs = socket.socketpair()
         Path(_OUTPUT).write_bytes(b"")
         with theirs:
-            self.process = self.context.Process(target=_be_learner, args=(theirs, self.device))
+            # A daemon, or a judge that ends with an exception would wait for it for ever.
+            self.process = self.context.Process(target=_be_learner, args=(theirs, self.device), daemon=True)
             self.process.start()
         assert self.process.pid
         return Child(self.process.pid, _channel(ours), os.open(_OUTPUT, os.O_RDONLY))
