@@ -55,6 +55,11 @@ def test_a_compile_error_is_explained_and_shown_alone(bubblewrap_grader, lab, bo
     assert "warning" not in report.output and "/usr/" not in report.output
 
 
+def test_a_long_line_of_escaped_quotes_does_not_stall_the_judge(bubblewrap_grader, lab):
+    report = attempt(bubblewrap_grader, lab, HEAD + '    return totl; char *s = "' + '\\"' * 120_000 + "\n}\n")
+    assert (report.status, report.score, report.line) == ("graded", 0, 4)
+
+
 def test_a_missing_brace_is_explained(bubblewrap_grader, lab):
     assert "closing brace is missing" in attempt(bubblewrap_grader, lab, f"{HEAD}    return 1;\n").message.en
 

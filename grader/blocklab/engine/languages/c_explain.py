@@ -6,7 +6,8 @@ from blocklab.engine.languages.c_build import SOURCE
 from blocklab.engine.values import Failure
 from blocklab.text import Text, lines, say
 
-COMMENT_OR_STRING = re.compile(r'//.*|/\*.*?(?:\*/|$)|"(?:[^"\\]|\\.)*"')
+# An escaped quote opens no string, or a line of them would be read to its end from each one.
+COMMENT_OR_STRING = re.compile(r'//.*|/\*.*?(?:\*/|$)|(?<!\\)"(?:[^"\\]|\\.)*"')
 _ERROR = re.compile(rf"(?m)^(?:{SOURCE}:(\d{{1,6}}):(\d{{1,6}})|.*?): (?:fatal )?error: (.*)\n?((?: .*\n?)*)")
 _FRAME = re.compile(rf"(?m)^ +#\d+ \S+ in (\w{{1,80}}) \S*{SOURCE}:(\d{{1,6}})")
 _NAME = r"'(?P<name>\w{1,80})'"
