@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, defer, joinedload, load_only
 
 from blocklab.catalog import Lab
-from blocklab_server.domain import cohort
+from blocklab_server.domain import cohort, paging
 from blocklab_server.models import Standing, Submission, User, now
 
 DAYS = 28
@@ -48,10 +48,10 @@ def latest(db: Session, section: str) -> Sequence[Submission]:
     return db.scalars(query.order_by(Submission.created_at.desc()).limit(LATEST)).all()
 
 
-def timeline(db: Session, user: User, lab: Lab | None, page: int) -> cohort.Page[Any]:
+def timeline(db: Session, user: User, lab: Lab | None, page: int) -> paging.Page[Any]:
     """Rows of a submission with its report and without its code, newest first. With no lab, they are to all."""
     query = select(Submission).where(Submission.user_id == user.id).options(defer(Submission.source, raiseload=True))
-    return cohort.page(db, (query.where(Submission.lab == lab.id) if lab else query).order_by(*_NEWEST_FIRST), page)
+    return paging.page(db, (query.where(Submission.lab == lab.id) if lab else query).order_by(*_NEWEST_FIRST), page)
 
 
 def _sent_by(section: str) -> ColumnElement[bool]:

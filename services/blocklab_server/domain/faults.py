@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, joinedload, load_only
 
-from blocklab_server.domain import cohort, regrades
+from blocklab_server.domain import paging, regrades
 from blocklab_server.errors import Problem
 from blocklab_server.models import Submission, User
 from blocklab_server.service import Service
@@ -18,11 +18,11 @@ def count(db: Session) -> int:
     return db.scalar(select(func.count()).select_from(Submission).where(*_FINAL)) or 0
 
 
-def page(db: Session, number: int) -> cohort.Page[Any]:
+def page(db: Session, number: int) -> paging.Page[Any]:
     """Rows of a submission, the latest first."""
     columns = load_only(Submission.lab, Submission.status, Submission.finished_at, Submission.fault, raiseload=True)
     query = select(Submission).where(*_FINAL).options(columns, joinedload(Submission.user))
-    return cohort.page(db, query.order_by(Submission.finished_at.desc()), number)
+    return paging.page(db, query.order_by(Submission.finished_at.desc()), number)
 
 
 def retry_all(service: Service, actor: User | None = None) -> None:

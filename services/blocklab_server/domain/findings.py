@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from blocklab.catalog import CheckInfo, Lab, Mistake
-from blocklab_server.domain import cohort
+from blocklab_server.domain import cohort, paging
 from blocklab_server.models import Finding, FindingKind, Submission, User
 
 EXAMPLES = 3
@@ -55,11 +55,11 @@ def one(db: Session, lab: Lab, kind: FindingKind, key: str, section: str) -> Fai
     return next(found, Failure(lab, kind, key, 0, 0))
 
 
-def affected(db: Session, failure: Failure, section: str, page: int) -> cohort.Page[Any]:
+def affected(db: Session, failure: Failure, section: str, page: int) -> paging.Page[Any]:
     """Rows of a user and their finding. Those who have not got past it come first."""
     way = (Finding.lab == failure.lab.id, Finding.kind == failure.kind, Finding.key == failure.key)
     query = select(User, Finding).join_from(Finding, User).where(*way, cohort.members(section))
-    return cohort.page(db, query.order_by(Finding.is_current.desc(), Finding.seen_at.desc(), User.id), page)
+    return paging.page(db, query.order_by(Finding.is_current.desc(), Finding.seen_at.desc(), User.id), page)
 
 
 def examples(db: Session, found: Sequence[Finding]) -> dict[str, Submission]:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, case, func, literal, or_, select
 from sqlalchemy.orm import Session
 
-from blocklab_server.domain import cohort, grades
+from blocklab_server.domain import cohort, grades, paging
 from blocklab_server.models import Standing, User
 
 
@@ -22,7 +22,7 @@ class Line:
 
 def page(
     db: Session, weights: Mapping[str, float], number: int = 1, search: str = "", section: str = "", sort: str = ""
-) -> cohort.Page[Line]:
+) -> paging.Page[Line]:
     """`sort` is `id`, `name`, `section`, `course` or `lab:` and a lab's id. A minus before it reverses it."""
     query = select(User).where(cohort.members(section))
     # A Chinese keyboard may type full-width letters and digits.
@@ -31,7 +31,7 @@ def page(
         query = query.where(or_(*(field.icontains(word, autoescape=True) for field in fields)))
     key = _sort_key(sort.removeprefix("-"), weights)
     order = (key.desc() if sort.startswith("-") else key.asc()).nulls_last()
-    found: cohort.Page[Any] = cohort.page(db, query.order_by(order, *cohort.IN_ROSTER_ORDER), number)
+    found: paging.Page[Any] = paging.page(db, query.order_by(order, *cohort.IN_ROSTER_ORDER), number)
 
     held: dict[int, dict[str, Standing]] = defaultdict(dict)
     for standing in db.scalars(select(Standing).where(Standing.user_id.in_([user.id for (user,) in found.rows]))):

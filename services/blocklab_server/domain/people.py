@@ -1,15 +1,15 @@
 """Who is in the course, and what an instructor does to an account. Each change is committed with its audit entry."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Any
 
 from sqlalchemy import ColumnElement, delete, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from blocklab.text import Text
-from blocklab_server.domain import audit, rows, standings, users
+from blocklab_server.domain import audit, paging, rows, standings, users
 from blocklab_server.domain.roster_rows import KEYS, Person, fault_in
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
@@ -27,13 +27,6 @@ UNCLAIMED = (
     & ~exists().where(Submission.user_id == User.id)
     & ~exists().where(Credential.user_id == User.id, Credential.kind != "link")
 )
-
-
-@dataclass(frozen=True)
-class Page:
-    people: Sequence[tuple[User, bool]]  # each with whether they have yet to join
-    number: int
-    last: int
 
 
 @dataclass(frozen=True)
@@ -60,14 +53,14 @@ def sections(db: Session) -> list[Section]:
     return [Section(*row) for row in db.execute(counts.group_by(User.section).order_by(User.section.nulls_last()))]
 
 
-def page(db: Session, number: int = 1, search: str = "", section: str = "", unclaimed: bool = False) -> Page:
+def page(
+    db: Session, number: int = 1, search: str = "", section: str = "", unclaimed: bool = False
+) -> paging.Page[Any]:
+    """Rows of a learner, and whether they have yet to join."""
     texts = (User.name, User.student_id, User.full_name, User.email)
     listed = [*in_class(section), or_(*(text.icontains(search, autoescape=True) for text in texts))]
     listed += [UNCLAIMED] if unclaimed else []
-    last = max(1, math.ceil((db.scalar(select(func.count(User.id)).where(*listed)) or 0) / PAGE_SIZE))
-    number = min(number, last)
-    query = select(User, UNCLAIMED).where(*listed).order_by(*_BY_ID).limit(PAGE_SIZE).offset((number - 1) * PAGE_SIZE)
-    return Page([(user, bool(waiting)) for user, waiting in db.execute(query)], number, last)
+    return paging.page(db, select(User, UNCLAIMED).where(*listed).order_by(*_BY_ID), number, PAGE_SIZE)
 
 
 def managed(db: Session, user_id: int) -> User:
