@@ -6,7 +6,7 @@ from sqlalchemy import update
 
 from blocklab.report import CheckResult, Report
 from blocklab.text import Text
-from blocklab_server.domain import jobs, submissions, users
+from blocklab_server.domain import jobs, submissions, turns, users
 from blocklab_server.models import Submission, User, now
 
 FIRST, SECOND = (CheckResult(name, Text(name, name), "passed", 1, 1) for name in ("first", "second"))
@@ -44,4 +44,4 @@ def let_time_pass(service):
 
 
 def reason(service, id):
-    return submissions.waiting_reason(service, stored(service, id))
+    return turns.waiting_reason(service, stored(service, id))

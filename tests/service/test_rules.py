@@ -197,7 +197,7 @@ def test_a_comment_reaches_its_learner_alone(room, instructor):
 
     def unread():
         with room.service.db() as db:
-            return comments.unread(db, learner)
+            return sum(comment.read_at is None for comment in comments.for_user(db, learner))
 
     assert MARKUP in page(room, instructor, f"/submissions/{own.id}").text and unread() == 1
     assert MARKUP not in page(room, other, "/desk/labs/plain").text

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from http import HTTPStatus
 
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from blocklab.catalog import Lab
@@ -38,10 +38,6 @@ def for_user(db: Session, user: User, lab: str | None = None) -> Sequence[Commen
     """Newest first."""
     query = select(Comment).where(Comment.user_id == user.id).order_by(Comment.id.desc())
     return db.scalars(query.where(Comment.lab == lab) if lab else query).all()
-
-
-def unread(db: Session, user: User) -> int:
-    return db.scalar(select(func.count()).where(Comment.user_id == user.id, Comment.read_at.is_(None))) or 0
 
 
 def mark_read(db: Session, reader: User, shown: Sequence[Comment]) -> None:

@@ -16,7 +16,6 @@ from blocklab.report import Report, new_seed
 from blocklab.text import Text
 from blocklab_server.columns import encodable
 from blocklab_server.domain import rows, terms, turns
-from blocklab_server.domain.turns import waiting_reason as waiting_reason
 from blocklab_server.errors import Problem
 from blocklab_server.messages import say
 from blocklab_server.models import LabRule, Submission, User, new_id, now

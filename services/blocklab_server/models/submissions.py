@@ -13,7 +13,6 @@ from blocklab_server.columns import SourceText
 from blocklab_server.models.base import Base, now
 from blocklab_server.models.people import User
 
-Queue = Literal["cpu", "gpu"]
 Lane = Literal["cpu", "slow", "gpu"]  # where a job waits: its lab's queue, unless it has been set aside as slow
 JobKind = Literal["live", "regrade"]
 RegradeState = Literal["open", "applied", "discarded"]

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse, Response
 
 from blocklab.report import CheckResult, Report, in_language
 from blocklab.text import Language
-from blocklab_server.domain import submissions, watching
+from blocklab_server.domain import submissions, turns, watching
 from blocklab_server.events import Event
 from blocklab_server.models import Submission
 from blocklab_server.web import streams
@@ -41,7 +41,7 @@ def submit(service: Svc, viewer: Viewer, lab: ThisLab, file: UploadFile, languag
     """Answers once the file is stored for good. Grading follows."""
     submission = submissions.submit(service, viewer, lab, file.filename or "", file.file.read(), key)
     # An ordinary job is about to start, and asking Redis why it waits would only delay the answer.
-    reason = None if submission.queue == "cpu" else submissions.waiting_reason(service, submission)
+    reason = None if submission.queue == "cpu" else turns.waiting_reason(service, submission)
     body = _report_json(submission, submissions.report_so_far(submission, reason), language)
     if submission.notice:
         body["notice"] = submission.notice[language]
@@ -55,7 +55,7 @@ def list_own_submissions(db: Db, viewer: Viewer, lab: ThisLab, page: PageNumber 
 
 @router.get("/submissions/{id}")
 def read_report(service: Svc, submission: ThisSubmission, language: Lang) -> Response:
-    report = submissions.report_so_far(submission, submissions.waiting_reason(service, submission))
+    report = submissions.report_so_far(submission, turns.waiting_reason(service, submission))
     return JSONResponse(_report_json(submission, report, language))
 
 

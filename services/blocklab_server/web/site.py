@@ -16,9 +16,8 @@ class SitePages:
         self._language = language
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not (
-            answer := _files_in(scope["app"].state.site / self._language)
-        ):  # the course has only the other language
+        answer = _files_in(scope["app"].state.site / self._language)
+        if not answer:  # the course has only the other language
             other = next(language for language in LANGUAGES if language != self._language)
             answer = RedirectResponse(f"/{other}{quote(scope['path'].removeprefix(scope['root_path']))}")
         await answer(scope, receive, send)

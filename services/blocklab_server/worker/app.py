@@ -10,9 +10,9 @@ from celery import signals
 from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from celery.utils.log import current_process_index  # type: ignore[attr-defined]
 
+from blocklab.catalog import Queue
 from blocklab_server import logs
 from blocklab_server.broker import GRADE_TASK, celery_app
-from blocklab_server.models import Queue
 from blocklab_server.service import Service
 from blocklab_server.settings import Settings
 from blocklab_server.worker.side import SideSlot

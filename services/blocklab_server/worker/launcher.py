@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from blocklab.catalog import Queue
 from blocklab.sandbox import Launcher, choose_launcher
-from blocklab_server.models import Queue
 from blocklab_server.settings import Settings
 
 

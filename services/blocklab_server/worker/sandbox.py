@@ -5,9 +5,9 @@ import threading
 import time
 from contextlib import suppress
 
+from blocklab.catalog import Queue
 from blocklab.grading import Grader
 from blocklab.sandbox import SandboxError
-from blocklab_server.models import Queue
 from blocklab_server.settings import Settings
 from blocklab_server.worker.launcher import launcher_for
 
