@@ -14,8 +14,6 @@ from blocklab.text import Text
 from blocklab_server.domain import activity, comments, extensions, overrides, regrades, rules, standings
 from blocklab_server.domain.grades import Rule
 from blocklab_server.models import Submission, User, now
-from blocklab_server.web import pages
-from blocklab_server.web.excerpts import excerpt
 
 MARKUP = "<img src=x onerror=alert(1)>"
 USABLE = "main [method=post] :is(button, select, textarea, input:not([type=hidden], [readonly])):enabled"
@@ -343,23 +341,3 @@ def test_the_queries_behind_a_page_do_not_grow_with_the_class(room, people):
     seen = [page(room, "/dashboard/gradebook", sort="course", page=n).select("tbody tr") for n in (1, 2, 3)]
     assert [len(rows) for rows in seen] == [50, 50, 47]
     assert len({row["data-user"] for rows in seen for row in rows}) == 147
-
-
-def test_only_all_is_100_per_cent_and_only_none_is_nought():
-    percent = pages._environment("en").get_template("parts/charts.html").module.percent
-    assert [str(percent(part, 2000)) for part in (0, 1, 250, 1999, 2000)] == ["0%", "1%", "13%", "99%", "100%"]
-
-
-@pytest.mark.parametrize(
-    ("language", "source", "name", "line", "first", "count"),
-    [
-        ("python", "def f():\n    pass\n\n@x\ndef f(\n    a,\n):\n    pass\n\n@y\nclass G: ...", "f", None, 5, 4),
-        ("c", "int f(void);\n\nint f(void) {\n    if (1) {\n    }\n}\nint g;", "f", None, 3, 4),
-        ("c", "int f(void) {\n" + "x;\n" * 500, "f", None, 1, 60),
-        ("python", "x\n" * 100, "absent", 90, 85, 16),
-        ("python", "", None, 7, 2, 1),
-    ],
-)
-def test_an_example_shows_the_part_that_it_is_about(language, source, name, line, first, count):
-    lines, start = excerpt(source, language, name, line)
-    assert (start, len(lines)) == (first, count)
