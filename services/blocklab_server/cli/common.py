@@ -21,9 +21,7 @@ class Sandbox(StrEnum):
 
 # None leaves the choice to the BLOCKLAB_* variable, and then to the default.
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The data folder.", show_default="./blocklab-data")]
-Course = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The course's folder.", show_default="bundled")
-]
+Course = Annotated[Path | None, typer.Option(metavar="DIR", help="The course's folder.", show_default="bundled")]
 SandboxKind = Annotated[Sandbox | None, typer.Option(help="Where learners' code runs.", show_default="auto")]
 Host = Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")]
 Port = Annotated[int | None, typer.Option(help="The port to listen on.", show_default="8000")]
