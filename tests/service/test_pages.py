@@ -9,6 +9,7 @@ import pytest
 from serving import LINK
 
 import blocklab_server
+from blocklab import checkup
 from blocklab_server.messages import say
 from blocklab_server.web.listing import highlighted_lines
 
@@ -108,8 +109,10 @@ def test_every_message_exists_is_used_and_has_the_same_fields_in_both_languages(
     files = [
         path for path in package.rglob("*") if path.suffix in (".py", ".html") and package / "site" not in path.parents
     ]
+    files.remove(doctor := package / "checkup.py")  # it shares the catalogue of the learner's checkup
+    assert set(re.findall(r'\bsay\("([\w-]+)"', doctor.read_text("utf-8"))) <= set(checkup.say.entries)
     code = "".join(path.read_text("utf-8") for path in files)
-    composed = tuple(re.findall(r"""\bt\(["'](\w+_)["'] ~""", code))  # such as "role_" ~ user.role
+    composed = tuple(re.findall(r"""(?:\bt\(|set key = )["'](\w+_)["'] ~""", code))  # such as "role_" ~ user.role
     composed += tuple(re.findall(r"""\bsay\(f"(\w+_)\{""", code))  # such as f"audit_{action}"
     assert set(re.findall(r"""\b(?:say|t)\(["'](\w+)["'][,)]""", code)) <= set(say.entries)
     for key, text in say.entries.items():
