@@ -84,7 +84,7 @@ def transform(value: Any, change: Callable[[Any], Any]) -> Any:
 def leaves(value: Any) -> list[Any]:
     if not isinstance(value, _CONTAINERS):
         return [value]
-    found = []
+    found: list[Any] = []
     for item in value.values() if isinstance(value, dict) else value:
         found += [item] if type(item) is Tensor else leaves(item)
     return found
