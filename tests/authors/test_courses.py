@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from blocklab.authoring import progress
 from blocklab.authoring.new import new_course, new_lab
-from blocklab.authoring.rules import require_sound
+from blocklab.authoring.rules import require_sections, require_sound
 from blocklab.authoring.verify import Finding, verify
 from blocklab.catalog import LabError, load_lab, load_labs
+from blocklab.commands import author
 from blocklab.course import read_course
 from blocklab.grading import Grader
 from blocklab.text import LANGUAGES
@@ -110,8 +112,26 @@ def test_a_fault_is_named_by_file_and_field(course, folder, name, old, new, word
 
 
 @pytest.mark.parametrize("lab", load_labs().values(), ids=lambda lab: lab.id)
-def test_a_bundled_lab_imports_only_the_lab_api(lab):
+def test_a_bundled_lab_imports_only_the_lab_api_and_links_to_real_headings(lab):
     require_sound(lab)
+    require_sections(lab, read_course())
+
+
+def test_verify_refuses_a_link_to_a_heading_that_one_language_lacks(course, folder):
+    mistakes, page = folder / "mistakes.toml", course / "docs/zh/chapters/01-welcome.md"
+    mistakes.write_text(mistakes.read_text("utf-8") + 'section = "mean"\n', "utf-8")
+    require_sections(load_lab(folder), read_course(course))
+    page.write_text(page.read_text("utf-8").replace("#mean", "#average"), "utf-8")
+    with pytest.raises(LabError, match=r"first-axis\.section: .*/zh/.*#mean.*ids are: average$"):
+        author.verify("centre", course=course)
+
+
+def test_verify_says_when_it_passes_over_the_course_that_it_is_run_in(course, folder, monkeypatch):
+    for place, options, told in [(course, [], True), (course, ["--course", "."], False), (course.parent, [], False)]:
+        monkeypatch.chdir(place)
+        output = CliRunner().invoke(author.app, ["verify", "absent", *options]).output
+        assert "no lab named" in output
+        assert ("add: --course ." in output) == told
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "gbk", "utf-16"])

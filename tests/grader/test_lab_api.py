@@ -134,15 +134,15 @@ def test_mutate_lists_survivors_until_they_are_excused(bubblewrap_grader, tmp_pa
     lab = write_lab(tmp_path, solution="def attempt(): return min(1, 3)\ndef other(): return 2\n")
 
     def survivors():
-        return {finding.subject for finding in mutate(lab, bubblewrap_grader, [1]) if finding.problem}
+        return {finding.subject: finding.problem for finding in mutate(lab, bubblewrap_grader, [1]) if finding.problem}
 
     found = survivors()
-    assert found == {
+    assert found.keys() == {
         f"attempt: {change}" for change in ["min(1, 3) -> min(3, 1)", "min(1, 3) -> 1", "3 -> 4", "3 -> 2"]
     }
-    excuses = [*found, "other: 2 -> 3", "gone: a -> b"]
-    (tmp_path / "equivalent.toml").write_text("".join(f'"{name}" = "Why."\n' for name in excuses))
-    assert survivors() == {"other: 2 -> 3", "gone: a -> b"}
+    offered = [problem.splitlines()[-1] for problem in found.values()]
+    (tmp_path / "equivalent.toml").write_text("\n".join([*offered, '"other: 2 -> 3" = "?"', '"gone: a -> b" = "?"']))
+    assert survivors().keys() == {"other: 2 -> 3", "gone: a -> b"}
 
 
 def test_mutants_cover_operators_constants_axes_arguments_and_statements():

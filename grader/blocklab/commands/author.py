@@ -10,7 +10,7 @@ import typer
 
 from blocklab.catalog import BUNDLED, Lab, LabLanguage, load_lab, load_labs
 from blocklab.commands.common import Course, OnDevice, fail, find, tell
-from blocklab.course import read_course
+from blocklab.course import MANIFEST, read_course
 from blocklab.report import Device, new_seed
 from blocklab.sandbox import choose_launcher
 from blocklab.text import LANGUAGES, Language
@@ -75,6 +75,8 @@ def mutate(lab: AnyLab = None, seeds: Seeds = 2, sandbox: Sandbox = "auto", cour
 
 
 def _chosen(course: Path, id: str | None, device: Device) -> list[Lab]:
+    if course == BUNDLED != Path.cwd() and Path(MANIFEST).is_file():  # or a bundled namesake would pass for their lab
+        tell("Examining the bundled course. For the course in this folder, add: --course .")
     folders = read_course(course).lab_folders()
     if id:  # read alone, so that one lab can be examined while another is half written
         return [load_lab(folders[id]) if id in folders else find(load_labs(course), id, "en")]
@@ -88,7 +90,7 @@ def _examine(
     examine: "Examination", noun: str, course: Path, id: str | None, seeds: int, kind: KindOrNone, device: Device
 ) -> None:
     from blocklab.authoring.progress import with_progress
-    from blocklab.authoring.rules import require_sound
+    from blocklab.authoring.rules import require_sections, require_sound
     from blocklab.grading import Grader
     from blocklab.sandbox.plain import Plain
 
@@ -96,6 +98,7 @@ def _examine(
     labs, all_well = _chosen(course, id, device), True
     for lab in labs:
         require_sound(lab)
+        require_sections(lab, read_course(course))
     with Grader(Plain(device) if kind == "none" else choose_launcher(kind, [course], tell, device)) as grader:
         grader.start()
         for lab in labs:
