@@ -110,6 +110,22 @@ def test_a_picture_is_drawn_and_put_into_words(room):
     assert "slice [1, :, :]" in figure.text and "several" not in figure.text
 
 
+@pytest.mark.parametrize(("mistake", "marked"), [("leak", []), ("attention_unscaled", ["2"])])
+def test_a_fault_that_any_function_can_have_marks_none(labs, mistake, marked):
+    check = CheckResult("first", Text("A", "甲"), "failed", 0, 1, Text("Why", "原因"), mistake)
+    shown = fragment(
+        "en",
+        "parts/check.html",
+        lab=labs["c-attention"],
+        check=check,
+        report={"message": None},
+        submission={"id": "any"},
+        places=Places("int student_softmax() {}\nint student_attention() {}"),
+        section_url=str,
+    )
+    assert [link["data-line"] for link in BeautifulSoup(shown, "html.parser").select("[data-line]")] == marked
+
+
 def test_a_record_has_the_name_that_its_lab_gives_it(labs):
     check = CheckResult("first", Text("A", "甲"), "passed", 1, 1, records={"loss": [2, 1], "unnamed": 3})
     shown = BeautifulSoup(fragment("zh", "parts/records.html", lab=labs["train"], check=check), "html.parser")
