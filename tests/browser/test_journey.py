@@ -100,6 +100,7 @@ def test_a_mistake_is_named_mended_and_kept_in_the_history(browser, school, lang
         expect_full_marks(page, language, submissions=2)
         expect(page.locator(".cm-lintRange")).to_have_count(0)
         expect(page.locator("#desk-terms")).to_contain_text(f"{LAB.max_score} / {LAB.max_score}")
+        expect(page.locator("#desk-history time").first).not_to_contain_text("UTC")  # still in the learner's own time
         expect(page.locator(".md-nav--primary a:has([data-mark=done])")).to_contain_text(LAB.manifest.title[language])
 
         button(page, "desk_compare", language).first.click()

@@ -43,6 +43,7 @@ function showFaults({ movePage = false } = {}) {
 
 async function showStanding(query) {
   const fresh = document.createElement("div");
+  fresh.className = "bl"; // only times under this class are made local
   if (!(await load(fresh, `/desk/labs/${lab}/history`, query))) return;
   for (const part of [...fresh.children]) $(`#${part.id}`).replaceWith(part);
 }
