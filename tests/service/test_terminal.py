@@ -166,6 +166,15 @@ def test_a_kit_is_made_here_while_the_server_is_away(home, lab):
     assert (home / lab.id / "solution.py").read_text() == lab.starter
 
 
+def test_starting_again_inside_a_kit_mends_it_and_makes_no_second_one(home, lab, monkeypatch):
+    run("start", lab.id)
+    monkeypatch.chdir(lab.id)
+    Path("solution.py").write_text("mine")
+    Path("TASK.md").unlink()
+    assert "is unchanged" in run("start", lab.id).out
+    assert Path("solution.py").read_text() == "mine" and Path("TASK.md").exists() and not Path(lab.id).exists()
+
+
 def test_the_untouched_starter_is_not_taken_for_work_done_in_the_notebook(home, lab, monkeypatch):
     run("start", lab.id)
     monkeypatch.chdir(lab.id)

@@ -56,7 +56,8 @@ def start(
     from blocklab.client import Trouble, say
     from blocklab.kit import kit_in, work_in, write_missing
 
-    folder = folder or Path(lab)
+    here = kit_in(Path())
+    folder = folder or (Path.cwd() if here and here.lab == lab else Path(lab))
     with showing(lang) as view:
         if (there := kit_in(folder)) and there.lab != lab:
             raise Trouble(say("kit-of-other-lab", folder=folder, other=there.lab))
