@@ -24,7 +24,9 @@ Course = Annotated[
         envvar="BLOCKLAB_COURSE", exists=True, file_okay=False, show_default=False, help="The course's folder."
     ),
 ]
-Lang = Annotated[Language, typer.Option(default_factory=locale_language, help="By default, the locale's.")]
+Lang = Annotated[
+    Language, typer.Option(default_factory=locale_language, show_default=False, help="By default, the locale's.")
+]
 Sandbox = Annotated[Kind, typer.Option(envvar="BLOCKLAB_SANDBOX")]
 Seed = Annotated[int | None, typer.Option(min=0, max=2**53, help="Repeat the inputs of an earlier report.")]
 OnDevice = Annotated[Device, typer.Option(help="Where heavy labs run. On a CPU they have a smaller size.")]
