@@ -75,6 +75,11 @@ class Mistake(Struct, frozen=True, forbid_unknown_fields=True):
     def text(self) -> Text:
         return Text(self.en, self.zh)
 
+    @property
+    def place(self) -> str | None:
+        """The function to look in. A symptom, such as a leak, may have come from any."""
+        return None if self.symptom else self.of
+
     def apply(self, source: str) -> str:
         for old, new in self.edits:
             if (count := source.count(old)) != 1:

@@ -173,7 +173,7 @@ def _note(lab: Lab, device: Device) -> Text | None:
 
 def _result(lab: Lab, check: CheckInfo, outcome: Outcome) -> CheckResult:
     points = check.points if outcome.status == "passed" else 0
-    if check.hidden and outcome.status != "error":
+    if check.hidden and outcome.status in ("passed", "failed"):
         outcome = Outcome(outcome.status, None if outcome.status == "passed" else say("hidden-check"))
     mistake = outcome.mistake if outcome.mistake in lab.mistakes else None
     details = (outcome.message, mistake, outcome.line, outcome.output, outcome.records, outcome.picture)

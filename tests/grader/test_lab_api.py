@@ -1,13 +1,14 @@
 """What a lab's author can check, and what they are told when the lab itself is wrong."""
 
 import pytest
-from sandboxes import SOLUTION, attempt, messages, write_lab
+from sandboxes import SOLUTION, TWO_CHECKS, attempt, messages, write_lab
 
 from blocklab.authoring.mutants import mutants
 from blocklab.authoring.mutate import mutate
 from blocklab.authoring.reach import checks_reaching
 from blocklab.authoring.verify import verify
 from blocklab.catalog import LabError
+from blocklab.text import say
 
 MODULE = """
 import torch
@@ -208,6 +209,12 @@ def test_a_heavy_lab_on_a_cpu_has_the_smaller_size_says_so_and_records_only_numb
 def test_a_check_is_skipped_while_one_that_it_needs_fails(bubblewrap_grader, tmp_path):
     report = bubblewrap_grader.grade(write_lab(tmp_path, HEAVY_CHECKS, manifest=HEAVY), "def attempt(n, d): pass", 1)
     assert ([check.status for check in report.checks], report.score) == (["failed", "skipped"], 0)
+
+
+def test_a_hidden_check_that_is_skipped_says_which_check_it_needs(bubblewrap_grader, tmp_path):
+    checks = TWO_CHECKS.replace("trials=1)\ndef second", 'hidden=True, needs=["first"])\ndef second')
+    first, second = attempt(bubblewrap_grader, write_lab(tmp_path, checks), "def attempt(): return 0").checks
+    assert (second.status, second.message) == ("skipped", say("needs-check", title=first.title))
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_what_the_dashboard_counts(room):
         1,
         50,
     )
-    assert (standing.failing_first, standing.failing_last, standing.failing_always) == (*["first,second"] * 2, "second")
+    assert standing.failing_first == standing.failing_last == "first,second"
     assert found == {
         ("unnamed", ""): (1, False, ids[0]),
         ("mistake", "unscaled"): (2, True, ids[3]),
@@ -140,7 +140,7 @@ def test_what_the_dashboard_counts(room):
         room.result(learner)
     with room.service.db() as db:
         standing = standings.of_user(db, learner)["plain"]
-    assert (standing.attempts_to_pass, standing.failing_last, standing.failing_always) == (5, "", "")
+    assert (standing.attempts_to_pass, standing.failing_last) == (5, "")
 
 
 def test_staff_see_their_own_standing_and_are_not_in_the_class(room):

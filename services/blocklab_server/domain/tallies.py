@@ -57,13 +57,11 @@ def progress(marks: Sequence[Mark], outcomes: Sequence[Outcome]) -> dict[str, An
         "attempts_to_pass": gained_at if best == 100 else None,
         "attempts_since_gain": len(marks) - gained_at,
         "best": best,
-        "first_at": marks[0].received_at if marks else None,
         "last_at": marks[-1].received_at if marks else None,
         "last_id": marks[-1].id if marks else None,
         "lab_version": versions.pop() if len(versions) == 1 else None,
         "failing_first": ",".join(first),
         "failing_last": ",".join(last),
-        "failing_always": ",".join(check for check in last if all(check in each.failing for each in outcomes)),
     }
 
 

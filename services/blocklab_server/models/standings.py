@@ -37,14 +37,12 @@ class Standing(Base):
     attempts_to_pass: Mapped[int | None]  # the number of the first with full marks
     attempts_since_gain: Mapped[int]  # since the best score last rose, from nought
     best: Mapped[float]  # per cent, whatever the rules
-    first_at: Mapped[datetime | None]
     last_at: Mapped[datetime | None]
     last_id: Mapped[str | None]
     lab_version: Mapped[str | None]  # that graded all their submissions; None if they differ
     # The checks that were not passed, the skipped among them.
     failing_first: Mapped[str]
     failing_last: Mapped[str]
-    failing_always: Mapped[str]
 
 
 class Finding(Base):

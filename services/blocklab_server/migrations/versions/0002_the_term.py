@@ -145,13 +145,11 @@ def _add_standings() -> None:
         sa.Column("attempts_to_pass", sa.Integer),
         _required("attempts_since_gain", sa.Integer),
         _required("best", sa.Double),
-        sa.Column("first_at", TIME),
         sa.Column("last_at", TIME),
         sa.Column("last_id", sa.Text),
         sa.Column("lab_version", sa.Text),
         _required("failing_first", sa.Text),
         _required("failing_last", sa.Text),
-        _required("failing_always", sa.Text),
     )
     op.create_table(
         "findings",
