@@ -91,6 +91,17 @@ def set_rules(teacher, typed):
     expect(teacher.get_by_text("The rules are saved")).to_be_visible()
 
 
+def decline_to_lose_input(teacher):
+    """With a rule edited, and another zone chosen, either form asks before it drops the other."""
+    asked, zone = [], teacher.locator("select[name=zone]")
+    zone.select_option("Asia/Tokyo")
+    for form in ("#time-zone", "#rules"):
+        teacher.once("dialog", lambda question: (asked.append(question.message), question.dismiss()))
+        teacher.locator(f"{form} button").first.click()
+    assert "will be lost" in asked[0] and f"still read in {ZONE}" in asked[1]
+    zone.select_option(ZONE)
+
+
 def submit(page, lab, source, score):
     page.goto(f"/zh/labs/{lab}/")
     page.locator("#desk-editor .cm-content").wait_for()
@@ -102,7 +113,8 @@ def submit(page, lab, source, score):
 
 def let_three_days_pass(server):
     with closing(sqlite3.connect(server.data / "blocklab.sqlite3", timeout=30)) as db, db:
-        db.execute("UPDATE submissions SET created_at = datetime(created_at, '-3 days'), tallied = false")
+        earlier = "datetime(created_at, '-3 days') || substr(created_at, 20)"  # the fraction orders two in one second
+        db.execute(f"UPDATE submissions SET created_at = {earlier}, tallied = false")
 
 
 def hours_from_now(hours):
@@ -146,6 +158,7 @@ def test_a_term(browser, tmp_path):
         teacher.get_by_role("button", name=ZONE).click()
         expect(teacher.get_by_text(f"Times are in {ZONE}")).to_be_visible()
         teacher.locator("[name='quiz.counts']").select_option("last")
+        decline_to_lose_input(teacher)
         set_rules(teacher, {"quiz.attempt_limit": "2", "homework.weight": "3", "homework.late_penalty": "15"})
         assert_accessible(teacher)
 

@@ -153,6 +153,9 @@ def test_a_time_that_is_not_one_instant_is_refused(typed, reason):
 def test_numbers_as_people_type_them():
     label = Text("Weight", "权重")
     assert [entries.number(text, label, 0, 100) for text in (" 7.5", "\uff11\uff10", ".5", "")] == [7.5, 10, 0.5, None]
-    for text in ("nan", "inf", "1e1", "-1", "100.01", "0.001", "7,5", "1_0"):
+    assert [entries.per_cent(text, label) for text in ("10%", "10 \uff05 ", "1\u30025", "")] == [10, 10, 1.5, None]
+    with pytest.raises(Problem):
+        entries.per_cent("%", label)
+    for text in ("10%", "nan", "inf", "1e1", "-1", "100.01", "0.001", "7,5", "1_0"):
         with pytest.raises(Problem, match="Weight: enter a number from 0 to 100"):
             entries.number(text, label, 0, 100)

@@ -91,6 +91,8 @@ def test_a_refused_form_saves_nothing_and_keeps_all_that_was_typed(room, instruc
         refused = post(room, instructor, "/dashboard/rules", **typed)
         assert (refused.status_code, fields(read(refused))) == (422, typed)
         assert reason in read(refused).select_one("[role=alert]").text
+    both = read(post(room, instructor, "/dashboard/rules", **blank | {"plain.weight": "x", "heavy.weight": "y"}))
+    assert len(both.select("[role=alert] li")) == len(both.select("tr.refused")) == 2
     assert (rule_of(room), rule_of(room, "heavy")) == (Rule(), Rule())
     assert post(room, instructor, "/dashboard/rules/zone", zone="../../zone").status_code == 422
 

@@ -13,10 +13,15 @@ T = TypeVar("T")
 
 
 def number(text: str, label: Text, least: int, most: int) -> float | None:
-    """To two decimals. A Chinese keyboard may type it in full-width digits."""
+    """To two decimals. A Chinese keyboard may type it in full-width digits, and its point as a full stop."""
+    text = text.replace("\N{IDEOGRAPHIC FULL STOP}", ".")
     return _within(
         text, r"\d{1,9}(\.\d{0,2})?|\.\d{1,2}", least, most, say("entry_number", label=label, least=least, most=most)
     )
+
+
+def per_cent(text: str, label: Text) -> float | None:
+    return number(re.sub(r"(?<=\d)\s?[%\uff05]$", "", text.strip()), label, 0, 100)
 
 
 def whole_number(text: str, label: Text, least: int, most: int) -> int | None:

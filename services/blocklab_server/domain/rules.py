@@ -47,7 +47,7 @@ def read(fields: Mapping[str, str], zone: str) -> Rule:
     opens_at, due_at = clock.read(fields["opens_at"], zone), clock.read(fields["due_at"], zone)
     if opens_at and due_at and due_at <= opens_at:
         raise Problem(say("rules_due_before_opening"), HTTPStatus.UNPROCESSABLE_ENTITY)
-    penalty = entries.number(fields["late_penalty"], say("rule_late_penalty"), 0, 100)
+    penalty = entries.per_cent(fields["late_penalty"], say("rule_late_penalty"))
     weight = entries.number(fields["weight"], say("rule_weight"), 0, MAX_WEIGHT)
     limit = entries.whole_number(fields["attempt_limit"], say("rule_attempt_limit"), 1, MAX_ATTEMPTS)
     counts: Counts = "last" if fields["counts"] == "last" else "best"

@@ -8,6 +8,18 @@ if (zones?.value === "UTC" && ownZone !== "UTC" && [...zones.options].some((opti
   offer.hidden = false;
 }
 
+// Sending one form drops what was typed in the other, and a zone that is chosen but not saved would shift every deadline.
+const differs = (field) => field.options
+  ? [...field.options].some((option) => option.selected !== option.defaultSelected)
+  : field.matches("input") && field.value !== field.defaultValue;
+for (const form of document.querySelectorAll("form[data-unsaved]")) {
+  document.addEventListener("submit", (event) => {
+    if (event.target === form || event.defaultPrevented) return;
+    const unsaved = form.querySelector(".refused") || [...form.elements].some(differs);
+    if (unsaved && !confirm(form.dataset.unsaved)) event.preventDefault();
+  });
+}
+
 // Follows a running regrade, and shows its preview when it has finished.
 async function followRegrade(shown) {
   const response = await fetch(location.href).catch(() => null);

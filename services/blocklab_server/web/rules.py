@@ -42,7 +42,7 @@ def save_rules(
     request: Request, service: Svc, db: Db, actor: Instructor, form: Annotated[dict[str, str], Depends(_form)]
 ) -> Response:
     """Only the rows that were edited are saved, so a page left open undoes nobody's change to another lab."""
-    zone, edited = form.get("zone") or course.get(db).time_zone, {}
+    zone, edited, refused = form.get("zone") or course.get(db).time_zone, {}, {}
     clock.require_zone(zone)
     for lab in service.labs.values():
         row = _row(form, lab.id)
@@ -51,8 +51,10 @@ def save_rules(
         try:
             edited[lab.id] = rules.read(row, zone)
         except Problem as problem:
-            refusal = Problem(say("rules_unsaved", lab=lab.manifest.title, reason=problem.text), problem.status)
-            return _page(request, service, db, refusal, {**form, "zone": zone}, refused=lab.id)
+            refused[lab.id] = problem.text
+    if refused:
+        refusal = Problem(say("rules_unsaved"), HTTPStatus.UNPROCESSABLE_ENTITY)
+        return _page(request, service, db, refusal, {**form, "zone": zone}, refused=refused)
     return pages.redirect(request, PATH, saved="rules", changed=rules.set_rules(db, actor, edited))
 
 
@@ -93,7 +95,7 @@ def _page(
         "rules.html",
         problem,
         PATH,
-        **{"saved": "", "refused": None, **notes},
+        **{"saved": "", "refused": {}, **notes},
         labs=course_labs,
         rules=stored,
         rows={lab: _row(form, lab) or row for lab, row in typed.items()},
