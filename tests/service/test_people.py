@@ -153,6 +153,11 @@ def test_the_links_are_for_those_yet_to_join_and_lead_to_a_password(room):
     assert log(room).count(("teacher", "links_made")) == 3
 
 
+def test_a_new_assistants_link_leads_to_a_password(room):
+    added = teach(room, "users", name="assistant", role="assistant")
+    assert post(room, re.search(r"/sign-in/\w+", added.text)[0]).headers["Location"] == "/account?lang=en"
+
+
 def test_a_personal_link_undoes_someone_elses_claim_but_not_ones_own(room):
     sent, on = links(room), code(room)
     first = session(join(room, on, **ONE))

@@ -76,7 +76,7 @@ def use_link(
     if (link := joining.enter(db, secret, credential)) is None:
         return _link_spent(request, db, credential)
     language = request_language(request)
-    needs_password = link.label and not link.user.password_hash
+    needs_password = (link.label or link.user.role == "assistant") and not link.user.password_hash
     target = pages.url(language, "/account") if needs_password else pages.local_path(next or f"/{language}/")
     return _start_session(request, db, service.settings, link.user, target)
 
