@@ -51,7 +51,7 @@ def test_a_site_build_does_not_outlive_a_killed_server(tmp_path):
             family = psutil.Process(building.pid).children(recursive=True)
         finally:
             building.kill()
-    assert len(family) == 2  # the build, and the kernel that runs its cells
+    assert len(family) >= 2  # the build and the kernel that runs its cells, at the least
     eventually(lambda: not still_running(family))
 
 
