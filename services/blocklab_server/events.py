@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 Event = CheckResult | Report
 KEEP_SECONDS = 120
 QUIET_SECONDS = 1
+LONG_QUIET_SECONDS = 2.5  # a long wait means a long queue, whose watchers should leave the cores to the grading
 _DECODERS: dict[bytes, Decoder[Any]] = {b"report": Decoder(Report), b"check": Decoder(CheckResult)}
 
 
@@ -29,7 +30,11 @@ class Events:
         self._writer = redis
         # Each waiting reader has a connection of its own.
         self._reader = AsyncRedis.from_url(
-            redis_url, protocol=2, socket_timeout=QUIET_SECONDS + 4, socket_connect_timeout=2, max_connections=10_000
+            redis_url,
+            protocol=2,
+            socket_timeout=2 * LONG_QUIET_SECONDS,
+            socket_connect_timeout=2,
+            max_connections=10_000,
         )
 
     def publish(self, submission_id: str, *events: Event) -> None:
@@ -48,16 +53,17 @@ class Events:
             self._writer.delete(_key(submission_id))
 
     async def read(self, submission_id: str) -> AsyncIterator[list[Event]]:
-        """Every event from the first, in bunches, without end. An empty one is a second with no news."""
-        position = b"0"
+        """Every event from the first, in bunches, without end. An empty one is a spell with no news."""
+        position, patience = b"0", float(QUIET_SECONDS)
         while True:
             try:
-                streams: Any = await self._reader.xread({_key(submission_id): position}, block=QUIET_SECONDS * 1000)
+                streams: Any = await self._reader.xread({_key(submission_id): position}, block=int(patience * 1000))
             except RedisError:
                 streams = None
                 await asyncio.sleep(QUIET_SECONDS)
             if not streams:
                 yield []
+                patience = min(patience * 1.5, LONG_QUIET_SECONDS)
                 continue
             [(_, entries)] = streams
             position = entries[-1][0]

@@ -30,7 +30,7 @@ class Progress:
 
 
 async def follow(service: Service, submission: Submission) -> AsyncIterator[list[Event | Progress]]:
-    """Each check as it finishes, then the report, in the bunches that they come in. A quiet second is an empty one.
+    """Each check as it finishes, then the report, in the bunches that they come in. A quiet spell is an empty one.
 
     It ends with no report only when the server is stopping.
     """
