@@ -91,7 +91,7 @@ class Probe:
                     value = function(*args, **kwargs)
                 else:
                     value = _gradients(function, owner, args, kwargs, call.gradient_seed)
-            changed = [None if identical(sent, copy.cpu()) else copy for sent, copy in copies]
+            changed = [None if identical(sent, copy.to(sent.device)) else copy for sent, copy in copies]
             return Returned(transform(value, self._export), changed)
         except BaseException as error:
             return describe(error)
