@@ -99,7 +99,7 @@ class LearnerProcess:
         """Start a new allowance of time and output."""
         with self._lock:
             self.seconds, self._asleep, self._watching, self._began = seconds, 0.0, True, time.monotonic()
-            self._cpu_before: float | None = None
+            self._cpu_before = sum(self._process.cpu_times()[:4])
             self._printed_before, self._files_before = self._printed_size(), self.spawner.files()
 
     def share_core(self) -> None:
@@ -207,10 +207,7 @@ class LearnerProcess:
             member.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED) for member in family
         ):
             self._asleep += _TICK
-        cpu = sum(sum(member.cpu_times()[:4]) for member in family)
-        if self._cpu_before is None:  # the first look, which comes within two ticks
-            self._cpu_before = cpu - 2 * _TICK
-        if cpu - self._cpu_before + self._asleep > self.seconds:
+        if sum(sum(member.cpu_times()[:4]) for member in family) - self._cpu_before + self._asleep > self.seconds:
             return "time"
         # The largest, because a child that has not yet become the compiler shows its parent's memory as its own.
         if max(member.memory_info().rss for member in family) - self._memory_before > self.limits.memory_mb << 20:
