@@ -10,7 +10,7 @@ from rich.text import Text
 
 from blocklab.client import say, view
 from blocklab.report import CheckResult, Picture, Report, in_language
-from blocklab.text import Language
+from blocklab.text import Language, printable
 
 if TYPE_CHECKING:
     from rich.status import Status
@@ -32,12 +32,12 @@ class TerminalView:
 
     def note(self, message: str) -> None:
         self.rest()
-        print(view.printable(message), file=sys.stderr, flush=True)
+        print(printable(message), file=sys.stderr, flush=True)
 
     def progress(self, message: str) -> None:
         if self.console.is_terminal:
             self.rest()
-            self._spinner = self.console.status(Text(view.printable(message)))
+            self._spinner = self.console.status(Text(printable(message)))
             self._spinner.start()
 
     def waiting(self, message: str) -> None:
@@ -58,14 +58,14 @@ class TerminalView:
             self.console.clear()
 
     def heading(self, text: str) -> None:
-        self.console.print(f"\n{view.printable(text)}", style="bold")
+        self.console.print(f"\n{printable(text)}", style="bold")
 
     def check(self, result: CheckResult) -> None:
         self.rest()
         if self.as_json:
             return
         status = (say(f"status-{result.status}")[self.language], _STYLES[result.status])
-        title = view.printable(f" {result.points}/{result.max_points}  {result.title[self.language]}")
+        title = printable(f" {result.points}/{result.max_points}  {result.title[self.language]}")
         self.console.print(Text.assemble(status, title))
         self._indented("\n".join(view.records(result)))
         self._indented(self._repeats.new_message(result))
@@ -79,17 +79,17 @@ class TerminalView:
             print(json.dumps(in_language(report, self.language)), flush=True)
             return
         if message := self._repeats.new_message(report):
-            self.console.print(view.printable(message), style="yellow")
+            self.console.print(printable(message), style="yellow")
         self._output("printed-on-load", report.output)
         if report.note:
-            self.console.print(view.printable(report.note[self.language]))
+            self.console.print(printable(report.note[self.language]))
         if report.status == "graded":
             self.console.print(view.score(report, self.language), style="bold")
         self._repeats = view.Repeats(self.language)
 
     def _picture(self, picture: Picture) -> None:
         self._indented(view.caption(picture, self.language))
-        grid = Text("\n".join(f"{_INDENT}  {' '.join(view.printable(row))}" for row in picture.rows))
+        grid = Text("\n".join(f"{_INDENT}  {' '.join(printable(row))}" for row in picture.rows))
         for pattern, style in {r"\.": "dim", "x": "bold red", "n": "bold magenta"}.items():
             grid.highlight_regex(pattern, style)
         self.console.print(grid)
@@ -100,4 +100,4 @@ class TerminalView:
 
     def _indented(self, text: str, style: str = "") -> None:
         if text:
-            self.console.print(textwrap.indent(view.printable(text).rstrip(), _INDENT), style=style)
+            self.console.print(textwrap.indent(printable(text).rstrip(), _INDENT), style=style)

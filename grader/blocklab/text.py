@@ -2,6 +2,7 @@
 
 import locale
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Literal, get_args
@@ -10,6 +11,8 @@ from msgspec import Struct, convert
 
 Language = Literal["en", "zh"]
 LANGUAGES: tuple[Language, ...] = get_args(Language)
+# Control characters and direction overrides, which a terminal or a page would act on, and what UTF-8 cannot hold.
+_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Text(Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,6 +37,11 @@ def lines(*parts: Text | None) -> Text:
     """The parts that are present, one to a line."""
     present = [part for part in parts if part]
     return Text("\n".join(part.en for part in present), "\n".join(part.zh for part in present))
+
+
+def printable(text: str) -> str:
+    """With each character that would not be shown as itself written as its escape."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def language_of(tag: str) -> Language:

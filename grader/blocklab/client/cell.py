@@ -6,7 +6,7 @@ from typing import Any
 
 from blocklab.client import say, view
 from blocklab.report import CheckResult, Picture, Report
-from blocklab.text import Language
+from blocklab.text import Language, printable
 
 _COLOURS = {"passed": "#1a7f37", "failed": "#cf222e", "skipped": "#8a6100", "error": "#8a6100"}
 _SQUARES = {"x": _COLOURS["failed"], "n": "#8250df"}
@@ -36,7 +36,7 @@ class CellView:
 
     def check(self, result: CheckResult) -> None:
         status = say(f"status-{result.status}")[self.language]
-        title = view.printable(f"{result.points}/{result.max_points}  {result.title[self.language]}")
+        title = printable(f"{result.points}/{result.max_points}  {result.title[self.language]}")
         badge = f"color: white; background-color: {_COLOURS[result.status]}; padding: 0 6px; border-radius: 3px"
         html = f'<div style="margin: 4px 0"><b style="{badge}">{status}</b> {escape(title)}</div>'
         self._parts.append((html, f"{status} {title}"))
@@ -71,10 +71,10 @@ class CellView:
             for row in picture.rows
         ]
         style = f"{_INDENT}; font-size: 11px; line-height: 14px; white-space: nowrap"
-        self._parts.append((f'<div style="{style}">{"<br>".join(rows)}</div>', view.printable("\n".join(picture.rows))))
+        self._parts.append((f'<div style="{style}">{"<br>".join(rows)}</div>', printable("\n".join(picture.rows))))
 
     def _add(self, text: str, style: str = "") -> None:
-        if text := view.printable(text).rstrip():
+        if text := printable(text).rstrip():
             self._parts.append((f'<div style="white-space: pre-wrap; {style}">{escape(text)}</div>', text))
 
     def _show(self) -> None:

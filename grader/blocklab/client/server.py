@@ -12,9 +12,9 @@ import httpx
 import msgspec
 
 from blocklab.client import Trouble, logins, say
-from blocklab.client.view import View, printable
+from blocklab.client.view import View
 from blocklab.report import CheckResult, Report
-from blocklab.text import Language, Text
+from blocklab.text import Language, Text, printable
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 90  # with no answer at all; long enough for a server to restart

@@ -1,13 +1,10 @@
 """What it takes to show a grading as it goes, and the parts that a terminal and a notebook show alike."""
 
-import re
 from typing import Protocol
 
 from blocklab.client import say
 from blocklab.report import CheckResult, Picture, Report
 from blocklab.text import Language
-
-_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class View(Protocol):
@@ -45,11 +42,6 @@ class Repeats:
             return None
         self.pictured.add(cause)
         return result.picture
-
-
-def printable(text: str) -> str:
-    """A file's name or a server's words may hold what a terminal would act on instead of showing."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def score(report: Report, language: Language) -> str:

@@ -26,9 +26,9 @@ def grade(
     course: Course = BUNDLED,
 ) -> None:
     """Grade files in a sandbox, with no server. Exits 0 if every one was graded, whatever its score."""
-    from blocklab.client.view import printable
     from blocklab.grading import Grader
     from blocklab.terminal import TerminalView
+    from blocklab.text import printable
 
     known = load_labs(course)
     found, view, all_graded = find(known, lab, lang), TerminalView(lang), True

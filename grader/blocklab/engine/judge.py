@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import random
-import re
 import threading
 import time
 import traceback
@@ -37,11 +36,9 @@ from blocklab.engine.warm_up import start_device
 from blocklab.lab.explain import show_call
 from blocklab.lab.heavy import Run, current_run
 from blocklab.report import Device
-from blocklab.text import Text, lines, say
+from blocklab.text import Text, lines, printable, say
 
 _requests = msgpack.Decoder(Request)
-# Control characters and direction overrides, which a terminal or a page would act on instead of showing.
-_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def serve(worker: Channel, process: LearnerProcess, cap_heap: Callable[[int], None], device: Device) -> None:
@@ -191,7 +188,7 @@ class Judge:
 
 def _shown(text: str, start: bool = False) -> str:
     """Text made safe to show, and cut down to its start or its end."""
-    text = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    text = printable(text.replace("\r\n", "\n"))
     if len(text) <= MAX_OUTPUT_CHARS:
         return text
     return text[: MAX_OUTPUT_CHARS - 1] + "…" if start else "…" + text[1 - MAX_OUTPUT_CHARS :]
