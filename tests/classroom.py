@@ -86,5 +86,5 @@ def in_process(service, folder, **settings):
         create_app(room.service, course / "docs"), follow_redirects=False, client=("127.0.0.1", 1)
     ) as room.client:
         yield room
-    room.service.engine.dispose()
+    room.service.close()
     room.service.redis.close()

@@ -19,6 +19,7 @@ def celery_app(redis_url: str) -> Celery:
     app = Celery("blocklab", broker=broker, set_as_current=False)
     app.conf.update(
         task_ignore_result=True,
+        result_backend_thread_safe=True,  # there is none, and each new thread would search every package for it
         task_default_queue="cpu",
         # A request must not wait for Redis to come back. Workers also look for jobs unasked.
         task_publish_retry=False,

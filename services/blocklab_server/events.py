@@ -35,6 +35,7 @@ class Events:
             socket_timeout=2 * LONG_QUIET_SECONDS,
             socket_connect_timeout=2,
             max_connections=10_000,
+            driver_info=None,  # or each new one begins by telling Redis the library's name
         )
 
     def publish(self, submission_id: str, *events: Event) -> None:

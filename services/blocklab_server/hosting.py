@@ -80,7 +80,7 @@ def run_web(settings: Settings, listener: socket.socket, tell: Tell, launcher: L
         with Follower(service, site, server.show, tell, launcher).following():
             server.run([listener])
     finally:
-        service.engine.dispose()
+        service.close()
 
 
 def _interrupt(*_: object) -> None:

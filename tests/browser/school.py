@@ -49,7 +49,7 @@ def school_of(server):
     try:
         yield School(server, service)
     finally:
-        service.engine.dispose()
+        service.close()
 
 
 class Relay(socketserver.ThreadingTCPServer):

@@ -68,8 +68,7 @@ def opened(settings):
     try:
         yield service
     finally:
-        service.engine.dispose()
-        service.redis.close()
+        service.close()
 
 
 @pytest.fixture(scope="session")

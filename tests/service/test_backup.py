@@ -39,7 +39,7 @@ def new_room(postgres, tmp_path):
             data.mkdir()
             url = postgres() if kind == "postgresql" else None
             room = Classroom(Service(Settings(data=data, course=course, database_url=url, redis_url=None)))
-            stack.callback(room.service.engine.dispose)
+            stack.callback(room.service.close)
             return room
 
         yield make

@@ -3,9 +3,11 @@
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import psutil
 from queueing import stored
 from serving import eventually, still_running
 
+from blocklab_server.domain import rows
 from blocklab_server.messages import say
 
 
@@ -19,8 +21,11 @@ def slow(lab, seconds):
 
 
 @contextmanager
-def paused(process):
-    process.suspend()
+def paused(process, service):
+    with service.db.begin() as db:
+        rows.lock(db, "pause")  # or it might stop with SQLite's one lock in hand
+        process.suspend()
+        eventually(lambda: all(psutil.Process(thread.id).status() == "stopped" for thread in process.threads()))
     try:
         yield
     finally:
@@ -40,10 +45,10 @@ def test_neither_the_api_nor_the_worker_loads_torch(server, person, labs):
     assert not any(map(has_torch, [server.family()[0], worker, pool_process]))
 
 
-def test_streams_opened_before_grading_hold_no_thread_or_connection(server, person, lab):
+def test_streams_opened_before_grading_hold_no_thread_or_connection(server, inside, person, lab):
     learner = person()
     with ExitStack() as streams:
-        with paused(part(server, "blocklab_server.worker").children()[0]):
+        with paused(part(server, "blocklab_server.worker").children()[0], inside):
             id = learner.submit(lab.id, lab.solution).json()["id"]
             # More than the 40 threads and 15 database connections that the server has.
             opened = [streams.enter_context(learner.stream("GET", f"/api/submissions/{id}/events")) for _ in range(50)]
@@ -104,10 +109,10 @@ def test_jobs_lost_with_redis_are_graded_anyway(server, inside, person, lab):
     eventually(server.healthy)
 
 
-def test_with_no_worker_the_server_is_unhealthy_and_a_learner_is_told(server, visitor, person, lab):
+def test_with_no_worker_the_server_is_unhealthy_and_a_learner_is_told(server, inside, visitor, person, lab):
     learner, reason = person(), say("waiting_for_worker").zh
     [pool_process] = part(server, "blocklab_server.worker").children()
-    with paused(pool_process):
+    with paused(pool_process, inside):
         eventually(lambda: visitor.get("/healthz").status_code == 503)
         assert visitor.get("/healthz").json() == {"database": True, "redis": True, "worker": False}
         id = learner.submit(lab.id, lab.solution).json()["id"]

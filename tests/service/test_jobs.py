@@ -82,7 +82,7 @@ def test_unlucky_kills_are_waited_out(service):
 
 
 def test_repeats_of_a_key_make_one_submission_and_count_once(service, learner):
-    service.submission_limit = Throttle("1 per minute", "too_many_submissions")
+    service.submission_limit = Throttle(1, 60, "too_many_submissions")
     with ThreadPoolExecutor(8) as pool:
         [id] = set(pool.map(lambda _: send(service, key="k"), range(16)))
     for other in ({"before": "x = 1"}, {"lab": "heavy"}):
@@ -112,7 +112,7 @@ def test_a_submission_is_accepted_while_redis_is_away(service, course, tmp_path)
     assert cut_off.health() == {"database": True, "redis": False, "worker": False}
     finish(cut_off, job := jobs.claim(cut_off))
     assert follow(cut_off, waiting) == [FIRST, SECOND, graded(job)]
-    cut_off.engine.dispose()
+    cut_off.close()
 
 
 def follow(service, submission, after_first=lambda: None):

@@ -77,7 +77,7 @@ def site(tmp_path_factory):
         with client() as first:
             first.get("/api/labs", timeout=600).raise_for_status()
         yield SimpleNamespace(room=room, url=url, inner=inner, folder=folder, client=client)
-    room.service.engine.dispose()
+    room.service.close()
 
 
 def test_cookies_origins_and_links_follow_the_proxy(site):

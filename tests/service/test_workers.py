@@ -36,7 +36,7 @@ def service(connection, tmp_path_factory):
     processes.wait_for_redis(service.settings)
     labs.publish(service)
     yield service
-    service.engine.dispose()
+    service.close()
 
 
 def result(service, id):

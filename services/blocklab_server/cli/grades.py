@@ -30,4 +30,4 @@ def regrade(
         except Refused as refused:
             raise Problem(refused.text) from refused
         finally:
-            service.engine.dispose()
+            service.close()

@@ -26,6 +26,8 @@ PAGE_SIZE = 50
 
 # Repeats of one key take turns, so that only the first counts towards the limit.
 _KEY_LOCKS = [threading.Lock() for _ in range(64)]
+_GET = select(Submission).where(Submission.id == bindparam("id")).options(joinedload(Submission.user, innerjoin=True))
+_GET = _GET.execution_options(populate_existing=True)
 
 
 def submit(service: Service, user: User, lab: Lab, filename: str, data: bytes, key: str | None = None) -> Submission:
@@ -102,7 +104,7 @@ def _inserting_unless_ruled(names: tuple[str, ...]) -> Insert:
 
 def get(db: Session, viewer: User, submission_id: str) -> Submission:
     """A learner gets the same answer for another's submission as for one that does not exist."""
-    submission = db.get(Submission, submission_id, options=[joinedload(Submission.user)], populate_existing=True)
+    submission = db.scalar(_GET, {"id": submission_id})
     if submission is None or not (viewer.is_staff or submission.user_id == viewer.id):
         raise Problem(say("submission_unknown"), HTTPStatus.NOT_FOUND)
     return submission

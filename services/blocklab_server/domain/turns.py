@@ -11,10 +11,10 @@ and such a flood is set aside for a slot of its own.
 
 from datetime import datetime, timedelta
 from functools import cache
+from typing import Any
 
 from redis import RedisError
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, or_, select, update
-from sqlalchemy.orm import load_only
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, case, exists, or_, select, update
 
 from blocklab.catalog import Lab
 from blocklab.text import Text
@@ -30,8 +30,7 @@ _UNHELD = Submission.lease_until.is_(None)
 _TURN = case((User.next_turn > Submission.queued_at, User.next_turn), else_=Submission.queued_at)
 # Every submission that has no result yet, with only what says why it waits.
 IN_TURN = (
-    select(Submission)
-    .options(load_only(Submission.status, Submission.queue, Submission.lab, Submission.fault, raiseload=True))
+    select(Submission.id, Submission.status, Submission.queue, Submission.lab, Submission.fault)
     .join(User)
     .where(Submission.job == "live")
     .order_by(_TURN, Submission.queued_at)
@@ -82,7 +81,7 @@ def charge(connection: Connection, user_id: int, moment: datetime, seconds: floa
         connection.execute(update(Submission).where(*theirs).values(queue="slow"))
 
 
-def waiting_reason(service: Service, submission: Submission) -> Text | None:
+def waiting_reason(service: Service, submission: Submission | Row[*tuple[Any, ...]]) -> Text | None:
     """Why a queued submission waits, if there is more to it than others being ahead."""
     if submission.status != "queued":
         return None

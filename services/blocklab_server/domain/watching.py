@@ -1,6 +1,6 @@
 """A submission on its way to a report, for whoever watches it."""
 
-import threading
+import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -17,8 +17,6 @@ from blocklab_server.events import QUIET_SECONDS, Event
 from blocklab_server.messages import say
 from blocklab_server.models import Submission
 from blocklab_server.service import Service
-
-_LOOKING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ async def follow(service: Service, submission: Submission) -> AsyncIterator[list
                 yield new
         elif service.closing.is_set():
             return
-        elif isinstance(stored := await to_thread.run_sync(_stored_state, service, submission.id), Report):
+        elif isinstance(stored := await _stored_state(service, submission.id), Report):
             report = stored
         else:
             yield [stored] if stored and stored != progress else []
@@ -67,7 +65,7 @@ def unfinished(service: Service) -> dict[str, Progress]:
     reasons: dict[object, Text | None] = {}
     places = Counter[str]()
     with service.db() as db:
-        waiting = db.scalars(turns.IN_TURN).all()
+        waiting = db.execute(turns.IN_TURN).all()
     for submission in waiting:
         reason = None
         if submission.status == "queued":
@@ -82,14 +80,12 @@ def unfinished(service: Service) -> dict[str, Progress]:
 
 
 @lru_cache(1)
-def _unfinished_in(service: Service, _period: float) -> dict[str, Progress]:
-    return unfinished(service)
+def _unfinished_in(service: Service, _period: float) -> asyncio.Task[dict[str, Progress]]:
+    """Before a deadline hundreds watch, and each would rank the whole queue every second."""
+    return asyncio.create_task(to_thread.run_sync(unfinished, service))
 
 
-def _stored_state(service: Service, submission_id: str) -> Report | Progress | None:
-    # Before a deadline hundreds watch, and each would rank the whole queue every second.
-    with _LOOKING:
-        if progress := _unfinished_in(service, time.monotonic() // QUIET_SECONDS).get(submission_id):
-            return progress
-    with service.db() as db:
-        return db.execute(select(Submission.report).where(Submission.id == submission_id)).scalar_one()
+async def _stored_state(service: Service, submission_id: str) -> Report | Progress | None:
+    ranked = await asyncio.shield(_unfinished_in(service, time.monotonic() // QUIET_SECONDS))
+    report = select(Submission.report).where(Submission.id == submission_id)
+    return ranked.get(submission_id) or await service.look_up(lambda db: db.execute(report).scalar_one())

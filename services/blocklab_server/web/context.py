@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Annotated
 
-from anyio import to_thread
 from fastapi import Depends, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy.orm import Session
@@ -75,17 +74,12 @@ async def identify(request: Request) -> Credential | None:
         bearer = await _bearer(request)
         kind: CredentialKind = "token" if bearer else "session"
         secret = bearer.credentials if bearer else request.cookies.get(SESSION_COOKIE)
-        found = await to_thread.run_sync(_find, request.app.state.service, kind, secret) if secret else None
+        service = await _service(request)
+        found = await service.look_up(lambda db: credentials.find(db, kind, secret)) if secret else None
         request.state.credential = found
         request.state.user = found and found.user  # for the page's header, and the log
     credential: Credential | None = request.state.credential
     return credential
-
-
-def _find(service: Service, kind: CredentialKind, secret: str) -> Credential | None:
-    # A session of its own, so that no connection is held while the request waits for its next thread.
-    with service.db() as db:
-        return credentials.find(db, kind, secret)
 
 
 async def _credential(request: Request, _declared_in_the_schema: Bearer) -> Credential | None:
@@ -133,9 +127,8 @@ async def _instructor(viewer: Viewer) -> User:
 Instructor = Annotated[User, Depends(_instructor)]
 
 
-def _submission(service: Svc, viewer: Viewer, id: str) -> Submission:
-    with service.db() as db:
-        return submissions.get(db, viewer, id)
+async def _submission(service: Svc, viewer: Viewer, id: str) -> Submission:
+    return await service.look_up(lambda db: submissions.get(db, viewer, id))
 
 
 ThisSubmission = Annotated[Submission, Depends(_submission)]

@@ -31,6 +31,7 @@ class Server(uvicorn.Server):
         self._app.state.site = site
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self._service.broker.announce_work("cpu")  # a first message is slow to send, and work may be left from before
         await super().startup(sockets)
         gc.freeze()  # or a full collection stops a request to walk every imported module
 
