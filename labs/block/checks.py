@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -8,13 +9,18 @@ from blocklab.lab import check, pick, randn, require, same, size
 
 
 def draw(shapes):
-    """Gains near 1, small biases, and matrices that keep the scale. One draw serves them all, for speed."""
-    parts = randn((sum(map(math.prod, shapes.values())),)).split([math.prod(shape) for shape in shapes.values()])
-    weights = {}
-    for (name, shape), part in zip(shapes.items(), parts, strict=True):
-        part = part.view(shape) * (shape[1] ** -0.5 if len(shape) == 2 else 0.25)
-        weights[name] = part + 1 if "norm" in name and name.endswith("weight") else part
-    return weights
+    """Gains near 1, small biases, and matrices that keep the scale, in float32 and in float64. One draw serves all."""
+    counts = [math.prod(shape) for shape in shapes.values()]
+    scales = [shape[1] ** -0.5 if len(shape) == 2 else 0.25 for shape in shapes.values()]
+    means = ["norm" in name and name.endswith("weight") for name in shapes]
+    scale, mean = torch.from_numpy(np.array([scales, means], np.float32).repeat(counts, 1))
+    flat = randn((sum(counts),)) * scale + mean
+
+    def named(whole):
+        parts = zip(shapes.items(), whole.split(counts), strict=True)
+        return {name: part.view(shape) if len(shape) == 2 else part for (name, shape), part in parts}
+
+    return named(flat), named(flat.double())
 
 
 def block_shapes(d, d_ff):
@@ -45,8 +51,7 @@ class Model:
         shapes = {p + name: shape for p in self.prefixes for name, shape in block_shapes(self.d, self.d_ff).items()}
         if layers is not None and pre_norm:
             shapes |= {"final_norm.weight": (self.d,), "final_norm.bias": (self.d,)}
-        self.weights = draw(shapes)
-        self.wide = {name: weight.double() for name, weight in self.weights.items()}
+        self.weights, self.wide = draw(shapes)
 
     def build(self, file):
         arguments = self.d, self.heads, self.d_ff, self.pre_norm, self.eps

@@ -1,21 +1,27 @@
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 
-class SelfAttention(nn.MultiheadAttention):
-    """Given. [B, L, D] -> [B, L, D]. The mask broadcasts to [B, L, L], and is True where attending is allowed.
+class SelfAttention(nn.Module):
+    """Given. [B, L, D] -> [B, L, D]. The mask is [L, L] or [B, L, L], and is True where attending is allowed.
 
-    已提供。[B, L, D] -> [B, L, D]。掩码可广播到 [B, L, L]，True 表示允许关注。
+    已提供。[B, L, D] -> [B, L, D]。掩码的形状是 [L, L] 或 [B, L, L]，True 表示允许关注。
     """
 
     def __init__(self, d_model: int, heads: int) -> None:
-        super().__init__(d_model, heads, batch_first=True)
+        super().__init__()
+        self.heads = heads
+        self.in_proj_weight = nn.Parameter(torch.randn(3 * d_model, d_model) / d_model**0.5)
+        self.in_proj_bias = nn.Parameter(torch.zeros(3 * d_model))
+        self.out_proj = nn.Linear(d_model, d_model)
 
     def forward(self, x: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
         batch, length, _ = x.shape
-        # PyTorch's layer wants the opposite mask, once for each head. / PyTorch 的这一层要求掩码取反，且每个头一份。
-        hidden = None if mask is None else ~mask.expand(batch, length, length).repeat_interleave(self.num_heads, dim=0)
-        return super().forward(x, x, x, attn_mask=hidden)[0]
+        packed = F.linear(x, self.in_proj_weight, self.in_proj_bias).view(batch, length, 3, self.heads, -1)
+        q, k, v = packed.permute(2, 0, 3, 1, 4).unbind()  # [B, H, L, D / H]
+        mixed = F.scaled_dot_product_attention(q, k, v, None if mask is None else mask.unsqueeze(-3))
+        return self.out_proj(mixed.transpose(1, 2).flatten(2))
 
 
 class FeedForward(nn.Sequential):
