@@ -34,15 +34,16 @@ TEST = """
 def run_checks(answer):
     from pathlib import Path
     from blocklab.catalog import load_lab
-    from blocklab.engine.languages.python import _Trusted
     from blocklab.engine.trials import Check
+    from blocklab.engine.trusted import Trusted, Widened
+    from blocklab.lab.heavy import Run
 
     lab, checks = load_lab(Path({folder!r})), {{}}
     exec(lab.files["checks.py"], checks)
-    learner, reference = _Trusted("", widen=False), _Trusted(lab.solution, widen=True)
-    vars(learner.probe.module).update(answer)
+    learner, reference = Trusted(""), Widened(lab.solution)
+    vars(learner.module).update(answer)
     for info in lab.checks:
-        check = Check(info, checks[info.id], 1, lambda: reference)
+        check = Check(info, checks[info.id], 1, lambda: reference, Run("cpu", {{}}))
         assert not any(check.run(number, learner).failure for number in range(info.trials))
 """
 

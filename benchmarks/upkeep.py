@@ -70,7 +70,7 @@ def regrade(settings: Settings) -> Iterator[Row]:
         first, began = eventually(done), time.perf_counter()
         last = eventually(lambda: (count := done()) >= min(first + SAMPLE, begun.total) and count, 1800)
         rate = (last - first) / (time.perf_counter() - began)
-        service.engine.dispose()
+        service.close()
     yield f"Regrade of {begun.total:,} submissions: queueing", queueing
     yield "Regrade: one sandbox", f"{rate:.1f} a second, so about {begun.total / rate / 60:.0f} min for all"
     yield f"Regrade of {ready.total:,} submissions: applying", applying

@@ -41,10 +41,13 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     records: dict[str, Text] = {}  # what pages call each recorded number or curve, by its name
     leaderboard: str | None = None  # the name of a recorded number, higher for better, to rank full marks by
     refused: dict[str, list[str]] = {}  # by function or class: the PyTorch operations that would do all its work
+    stateless: bool = False  # no call depends on an earlier one to the file itself, so trials may overlap
 
     def __post_init__(self) -> None:
         if self.queue == "gpu" and (len(self.sizes) < 2 or self.sizes["cpu"].keys() != self.sizes["gpu"].keys()):
             raise ValueError("sizes: a lab in the gpu queue needs [sizes.cpu] and [sizes.gpu], with the same keys")
+        if self.stateless and (self.language, self.queue) != ("python", "cpu"):
+            raise ValueError("stateless: only a Python lab in the cpu queue can overlap its trials")
         if odd := [name for name in self.functions if not name.isidentifier()]:
             raise ValueError(f"functions: {odd[0]!r} is not the name of a function or a class")
 

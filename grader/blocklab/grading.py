@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Self, TypeVar
 
@@ -33,6 +35,7 @@ class Grader:
         self.fault: SandboxError | None = None  # the cause of the last `error` report; may quote a lab's code
         self._ready = False
         self._jobs_left = 0
+        self._deadline = math.inf
         self._built: dict[str, dict[str, bytes]] = {}  # by the lab's version; nothing in it comes from a submission
 
     def __enter__(self) -> Self:
@@ -52,6 +55,7 @@ class Grader:
                 return
         self.close()
         self.sandbox, self._jobs_left = self.launcher.launch(), self.launcher.jobs
+        threading.Thread(target=self._enforce_deadlines, args=[self.sandbox], daemon=True).start()
         self._await_ready()
 
     def close(self) -> None:
@@ -128,17 +132,20 @@ class Grader:
     @contextlib.contextmanager
     def _within(self, seconds: float) -> Iterator[None]:
         """Whatever goes wrong in here, the sandbox is in an unknown state and is not used again."""
-        assert self.sandbox
-        timer = threading.Timer(seconds, self.sandbox.kill)
-        timer.daemon = True
-        timer.start()
+        self._deadline = time.monotonic() + seconds
         try:
             yield
         except BaseException:
             self.close()
             raise
         finally:
-            timer.cancel()
+            self._deadline = math.inf
+
+    def _enforce_deadlines(self, sandbox: Sandbox) -> None:
+        while self.sandbox is sandbox:
+            if time.monotonic() > self._deadline:
+                sandbox.kill()
+            time.sleep(1)
 
     def _receive(self) -> Event:
         assert self.sandbox

@@ -1,6 +1,8 @@
 """A check's functions, as the learner's code sees them. They run in the judge, forwards and backwards."""
 
 import builtins
+import functools
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,7 +11,7 @@ from torch import Tensor
 
 from blocklab.engine import wire
 from blocklab.engine.channel import Channel
-from blocklab.engine.values import tensors_in, transform
+from blocklab.engine.values import Call, Handle, tensors_in, transform
 
 
 def answer(function: Callable[..., Any], args: Any, kwargs: Any, upstream: Any) -> tuple[Any, ...]:
@@ -25,12 +27,31 @@ def answer(function: Callable[..., Any], args: Any, kwargs: Any, upstream: Any) 
         return "error", type(error).__name__, str(error)[:600]
 
 
-def stand_in(channel: Channel, number: int) -> Callable[..., Any]:
-    """In the learner's process: a function that asks the judge."""
+class Inbox:
+    """In the learner's process: what the judge sends. Later calls may come before the answer to a callback."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._calls: deque[Call] = deque()
+
+    def next_call(self) -> Call:
+        return self._calls.popleft() if self._calls else Call(*self._receive())
+
+    def ask(self, *question: Any) -> Any:
+        self._channel.send(*wire.encode(("callback", *question)))
+        while isinstance((message := self._receive())[0], Handle):
+            self._calls.append(Call(*message))
+        return message
+
+    def _receive(self) -> Any:
+        return wire.decode(*self._channel.receive(), functools.partial(_stand_in, self))
+
+
+def _stand_in(inbox: Inbox, number: int) -> Callable[..., Any]:
+    """A function that asks the judge."""
 
     def ask(args: Any, kwargs: Any, upstream: Tensor | None) -> Any:
-        channel.send(*wire.encode(("callback", number, args, kwargs, upstream)))
-        status, *reply = wire.decode(*channel.receive())
+        status, *reply = inbox.ask(number, args, kwargs, upstream)
         if status == "error":
             raise getattr(builtins, reply[0], RuntimeError)(reply[1])
         devices = [tensor.device for tensor in tensors_in((args, kwargs)) if not tensor.is_cpu]

@@ -5,6 +5,8 @@ from typing import IO
 
 MAX_HEAD = 1 << 20  # decoding can multiply a head's size many times over, and a body's not at all
 MAX_BODY = 64 << 20
+BUFFER_BYTES = 256 << 10  # to ask of the kernel for a learner's channel, so that overlapping calls wait in it
+_BUFFERED = 64 << 10
 _LENGTHS = struct.Struct("=II")
 
 
@@ -25,13 +27,16 @@ class Channel:
 
     @classmethod
     def over(cls, read_fd: int, write_fd: int) -> "Channel":
-        return cls(open(read_fd, "rb"), open(write_fd, "wb"))
+        return cls(open(read_fd, "rb", _BUFFERED), open(write_fd, "wb", _BUFFERED))
 
     def send(self, head: bytes, body: bytes = b"", *, flush: bool = True) -> None:
         self.writer.write(_LENGTHS.pack(len(head), len(body)) + head)
         self.writer.write(body)
         if flush:
-            self.writer.flush()
+            self.flush()
+
+    def flush(self) -> None:
+        self.writer.flush()
 
     def receive(self) -> tuple[bytes, bytes]:
         """Raises EOFError when the other side has gone."""

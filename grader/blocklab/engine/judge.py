@@ -2,17 +2,20 @@
 
 import contextlib
 import functools
+import gc
+import itertools
 import random
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
 import torch
 from msgspec import msgpack
 
+from blocklab.engine import overlap
 from blocklab.engine.channel import Channel
 from blocklab.engine.languages import PROGRAMS
 from blocklab.engine.process import LearnerProcess
@@ -34,11 +37,12 @@ from blocklab.engine.trials import BrokenCheck, Check, Trial
 from blocklab.engine.values import Failure
 from blocklab.engine.warm_up import start_device
 from blocklab.lab.explain import show_call
-from blocklab.lab.heavy import Run, current_run
+from blocklab.lab.heavy import Run
 from blocklab.report import Device
 from blocklab.text import Text, lines, printable, say
 
 _requests = msgpack.Decoder(Request)
+_OBJECTS_IN_A_JOB = 50_000  # more than an ordinary one keeps, so that garbage is collected between jobs
 
 
 def serve(worker: Channel, process: LearnerProcess, cap_heap: Callable[[int], None], device: Device) -> None:
@@ -46,6 +50,7 @@ def serve(worker: Channel, process: LearnerProcess, cap_heap: Callable[[int], No
     outbox = _Outbox(worker)
     tell, process.on_tick = outbox.tell, outbox.tick
     start_device(device)
+    gc.set_threshold(_OBJECTS_IN_A_JOB)
     process.renew()
     while True:
         tell(Ready())
@@ -61,6 +66,7 @@ def serve(worker: Channel, process: LearnerProcess, cap_heap: Callable[[int], No
         except Exception:
             tell(Broken(traceback.format_exc()[-8000:]))
             return
+        gc.collect()
         process.renew()
 
 
@@ -99,30 +105,55 @@ class Judge:
         self.program = program
         self.recogniser = Recogniser(self.program)
         self.unloadable: Failure | None = None
+        self.may_overlap = self.job.lab.manifest.stateless
 
     def run(self, tell: Callable[[Event], None]) -> None:
         self.process.begin_job(self.job.lab.manifest.limits)
-        notice = self._start()
+        began, notice = time.monotonic(), self._start()
+        # A disturbed overlap loads the file again, and the learner should not wait twice for a slow one.
+        self.may_overlap &= time.monotonic() - began < overlap.SECONDS and not self.unloadable
         output = _shown(self.program.printed(), start=True)
         message, line = self._describe(notice) if notice else (None, None)
         namespace: dict[str, Any] = {"__name__": "checks"}
         exec(_compiled(self.job.lab.files["checks.py"]), namespace)
         reference = functools.cache(self.program.reference)
+        sizes = self.job.lab.manifest.sizes.get("gpu" if self.job.device == "cuda" else "cpu", {})
         for seed in self.job.seeds:
             random.seed(seed)
             torch.default_generator.manual_seed(seed)
             self.recogniser.named = []
-            unmet: dict[str, Text] = {}
-            for info in self.job.lab.checks:
-                if needed := next((unmet[id] for id in info.needs if id in unmet and not self.unloadable), None):
-                    outcome = Outcome("skipped", say("needs-check", title=needed))
-                else:
-                    outcome = self._outcome(Check(info, namespace[info.id], seed, reference))
-                if outcome.status != "passed":
-                    unmet[info.id] = info.title
+            checks = [
+                Check(info, namespace[info.id], seed, reference, Run(self.job.device, sizes))
+                for info in self.job.lab.checks
+            ]
+            for outcome in self._outcomes(checks):
                 tell(outcome)
             tell(Done(self.process.hit_limit, message, line, output))
             self.process.begin_job(self.job.lab.manifest.limits)
+
+    def _outcomes(self, checks: list[Check]) -> Iterator[Outcome]:
+        overlapped = self._overlapped(checks)
+        unmet: dict[str, Text] = {}
+        for check in checks:
+            outcome = next(overlapped, None) or self._in_turn(check, unmet)
+            if outcome.status != "passed":
+                unmet[check.info.id] = check.info.title
+            yield outcome
+        next(overlapped, None)
+
+    def _overlapped(self, checks: list[Check]) -> Iterator[Outcome]:
+        """The outcomes of the first checks: as many as are quick, wait for no other, and end undisturbed."""
+        if not self.may_overlap or not self.program.running or self.process.hit_limit:
+            return
+        checks = list(itertools.takewhile(lambda check: check.info.replay and not check.info.needs, checks))
+        with contextlib.closing(overlap.Overlap(self.program, checks)) as trials:
+            try:
+                for check in checks:
+                    yield self._verdict(check, trials.trial, lambda: "")
+                trials.finish()
+            except overlap.Disturbed:
+                self.may_overlap = False
+                self.program.abandon()
 
     def _start(self) -> Failure | None:
         try:
@@ -131,7 +162,9 @@ class Judge:
             self.unloadable = failure
             return failure
 
-    def _outcome(self, check: Check) -> Outcome:
+    def _in_turn(self, check: Check, unmet: dict[str, Text]) -> Outcome:
+        if not self.unloadable and (needed := next((unmet[id] for id in check.info.needs if id in unmet), None)):
+            return Outcome("skipped", say("needs-check", title=needed))
         if not self.unloadable and time.monotonic() > self.process.deadline:
             return Outcome("skipped", say("out-of-time", job=f"{self.process.limits.job_seconds:g}"))
         if not self.unloadable and not self.program.running:
@@ -144,22 +177,24 @@ class Judge:
         # One endless loop is usually met by many checks. The learner should not wait out the full time in each.
         self.process.allow(self.process.limits.check_seconds / (4 if self.process.hit_limit else 1))
         self.process.share_core()
+        check.heavy.records.clear()  # of a disturbed overlap
+        return self._verdict(check, self._trial, self.program.printed)
+
+    def _verdict(self, check: Check, run: Callable[[Check, int], Trial], read_printed: Callable[[], str]) -> Outcome:
         trials: list[Trial] = []
         failed, printed, mistake = None, "", None
-        sizes = self.job.lab.manifest.sizes.get("gpu" if self.job.device == "cuda" else "cpu", {})
-        current_run.set(run := Run(self.job.device, sizes))
         # Trials go on after a failure, as evidence for or against each known mistake, unless an earlier check has
         # already proved one that explains it.
         for number in range(check.info.trials):
-            trials.append(trial := self._trial(check, number))
+            trials.append(trial := run(check, number))
             if trial.failure and not failed:
-                failed, printed = trial, self.program.printed()
+                failed, printed = trial, read_printed()
                 mistake = self.recogniser.name(check, trials, new=False)
             if trial.failure and (mistake or trial.failure.conclusive or not check.info.replay):
                 break
-        rest = self.program.printed()
+        rest = read_printed()
         if not failed or not failed.failure:
-            return Outcome("passed", output=_shown(rest), records=run.records)
+            return Outcome("passed", output=_shown(rest), records=check.heavy.records)
 
         mistake = mistake or self.recogniser.name(check, trials)
         message, line = self._describe(
@@ -168,7 +203,7 @@ class Judge:
             say("in-call", call=show_call(failed.steps[-1].call)) if failed.steps else None,
         )
         picture = failed.failure.misses.picture() if failed.failure.misses else None
-        return Outcome("failed", message, mistake, line, _shown(printed), run.records, picture)
+        return Outcome("failed", message, mistake, line, _shown(printed), check.heavy.records, picture)
 
     def _trial(self, check: Check, number: int) -> Trial:
         try:

@@ -23,7 +23,7 @@ def run(channel: Channel, confine: Confinement, while_idle: Callable[[Channel], 
     """Standard input must already be empty, and standard output the file that the judge reads prints from."""
     # A fork inherits its parent's random state, which would be the same for every submission.
     random.seed()
-    np.random.seed()
+    np.random.seed(random.getrandbits(32))
     torch.default_generator.seed()
     sys.stdout = sys.stderr = open(1, "w", buffering=1, encoding="utf-8", errors="replace", closefd=False)  # noqa: SIM115
     sys.stdin = open(os.devnull)  # noqa: PTH123, SIM115

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from blocklab.engine.channel import Channel
+from blocklab.engine.channel import BUFFER_BYTES, Channel
 from blocklab.engine.process import Child, LearnerProcess
 from blocklab.report import Device
 
@@ -24,6 +24,7 @@ _LAZY = ["torch.distributed.tensor"]
 
 
 def _channel(connection: socket.socket) -> Channel:
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BUFFER_BYTES)
     with connection:  # it stays open until its two files are closed
         return Channel(connection.makefile("rb"), connection.makefile("wb"))
 

@@ -34,6 +34,7 @@ from blocklab.engine.values import (
 from blocklab.engine.wire import DTYPES
 
 FILENAME = "solution.py"
+Copies = list[tuple[Tensor, Tensor]]  # each tensor as it was sent, and as the code was given it
 
 
 def describe(error: BaseException) -> Raised:
@@ -83,30 +84,39 @@ class Probe:
                 function = getattr(owner, name)
             if call.args is None:
                 return Returned(transform(function, self._export), [])
-            copies: list[tuple[Tensor, Tensor]] = []
-            args, kwargs = transform((call.args, call.kwargs), functools.partial(self._import, call.echo, copies))
+            copies: Copies = []
+            taking = functools.partial(self._import, copies if call.echo else None)
+            args, kwargs = transform(call.args, taking), transform(call.kwargs, taking)
             refused = self.refused.get(call.path[0] if call.target.number == 0 else call.target.kind.rpartition(".")[2])
             with Refusing(refused) if refused else contextlib.nullcontext():
                 if call.gradient_seed is None:
                     value = function(*args, **kwargs)
                 else:
                     value = _gradients(function, owner, args, kwargs, call.gradient_seed)
-            changed = [None if identical(sent, copy.to(sent.device)) else copy for sent, copy in copies]
+            changed = [None if identical(sent, copy) else self._give(copy) for sent, copy in copies]
             return Returned(transform(value, self._export), changed)
         except BaseException as error:
             return describe(error)
 
-    def _import(self, echo: bool, copies: list[tuple[Tensor, Tensor]], leaf: Any) -> Any:
+    def _import(self, copies: Copies | None, leaf: Any) -> Any:
         if not isinstance(leaf, Tensor):
             return self.objects[leaf.number] if isinstance(leaf, Handle) else leaf
-        if not echo:
-            return leaf if self.device == "cpu" else leaf.to(self.device)
-        copies.append((leaf, leaf.clone() if self.device == "cpu" else leaf.to(self.device)))
-        return copies[-1][1]
+        if copies is None:
+            return self._take(leaf, False)
+        copies.append((leaf, taken := self._take(leaf, True)))
+        return taken
+
+    def _take(self, tensor: Tensor, copy: bool) -> Tensor:
+        if self.device != "cpu":
+            return tensor.to(self.device)
+        return tensor.clone() if copy else tensor
+
+    def _give(self, tensor: Tensor) -> Tensor:
+        return tensor
 
     def _export(self, leaf: Any) -> Any:
         if isinstance(leaf, Tensor) and leaf.layout == torch.strided and leaf.dtype in DTYPES:
-            return leaf.detach()
+            return self._give(leaf.detach() if leaf.requires_grad else leaf)
         if leaf is None or isinstance(leaf, bool):
             return leaf
         for plain in (float, str, int):

@@ -60,6 +60,7 @@ class LearnerProcess:
         self.limits = Limits()
         self.deadline = float("inf")
         self.hit_limit = False
+        self.has_printed = False  # whether a reply has come with output that is still unread
         self.seconds = 0.0
         self.on_tick: Callable[[], None] = lambda: None  # called from the watchdog's thread
         self._lock = threading.RLock()  # so that the watchdog never signals a process that has been reaped
@@ -110,16 +111,21 @@ class LearnerProcess:
                 self._run_on({psutil.Process().cpu_num()})
 
     def send(self, head: bytes, body: bytes = b"") -> None:
+        """It leaves with the next wait for a reply at the latest, so that a bunch of calls wakes the process once."""
         assert self._child
         self._waiting = True
-        self._child.channel.send(head, body)
+        self._child.channel.send(head, body, flush=False)
+        self._waiting = False
 
     def receive(self) -> tuple[bytes, bytes]:
         assert self._child
         self._waiting = True
+        self._child.channel.flush()
         frame = self._child.channel.receive()
         self._waiting = False
-        if self._printed_size() - self._printed_before > MAX_PRINTED:
+        printed = self._printed_size()
+        self.has_printed = printed > self._read_to
+        if printed - self._printed_before > MAX_PRINTED:
             self.stop("output")
         if self._stopped:
             raise EOFError
@@ -127,7 +133,7 @@ class LearnerProcess:
 
     def printed(self, start: bool = False) -> str:
         """The end, or the start, of what was printed since this was last asked."""
-        size = self._printed_size()
+        size, self.has_printed = self._printed_size(), False
         offset, self._read_to = self._read_to if start else max(self._read_to, size - _EXCERPT), size
         if not self._child or offset >= size:
             return ""

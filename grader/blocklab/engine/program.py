@@ -27,6 +27,7 @@ class Program(ABC):
         self.job = job
         self.process = process
         self.running = False
+        self.await_turn: Callable[[], None] = lambda: None  # returns when the next reply is to the call just sent
         self._last_words = ""
 
     @staticmethod
@@ -63,6 +64,13 @@ class Program(ABC):
             notice = self._load()
         self.running = True
         return notice
+
+    def abandon(self) -> None:
+        """End the process, and hold nothing that it did against the submission."""
+        if self.running:
+            self.process.end()
+        self.running = self.process.hit_limit = False
+        self._last_words = ""
 
     def close(self) -> None:  # noqa: B027
         """End whatever was started for the solution and the known mistakes."""

@@ -19,7 +19,7 @@ from collections.abc import Callable
 import psutil
 
 from blocklab.engine import judge, learner
-from blocklab.engine.channel import Channel
+from blocklab.engine.channel import BUFFER_BYTES, Channel
 from blocklab.engine.confine import Filters, GpuFilters
 from blocklab.engine.process import Child, LearnerProcess
 from blocklab.engine.protocol import NOBODY, SCRATCH
@@ -95,6 +95,9 @@ def _reap(pid: int) -> int:
 def _spawn_learner(to_judge: socket.socket, filters: Filters) -> int:
     requests, replies, output = os.pipe(), os.pipe(), os.memfd_create("output")
     fcntl.fcntl(output, fcntl.F_SETFL, os.O_APPEND)
+    with contextlib.suppress(PermissionError):  # the user has many large pipes already
+        for pipe in (requests, replies):
+            fcntl.fcntl(pipe[0], fcntl.F_SETPIPE_SZ, BUFFER_BYTES)
 
     def be_learner() -> None:
         os.setsid()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from blocklab.catalog import CheckInfo
 from blocklab.engine.values import Backend, Call, Failure, Handle, Reply, Returned
+from blocklab.lab.heavy import Run, current_run
 from blocklab.lab.inputs import Draws, current
 from blocklab.lab.subject import Step, Subject, Transcript
 
@@ -41,8 +42,11 @@ class _Reference:
 
 
 class Check:
-    def __init__(self, info: CheckInfo, function: Callable[..., None], seed: int, reference: Callable[[], Backend]):
+    def __init__(
+        self, info: CheckInfo, function: Callable[..., None], seed: int, reference: Callable[[], Backend], heavy: Run
+    ) -> None:
         self.info = info
+        self.heavy = heavy
         self.function = function
         self.seed = seed
         self.reference = reference if inspect.unwrap(function).__code__.co_argcount > 1 else None
@@ -50,6 +54,7 @@ class Check:
     def run(self, number: int, backend: Backend) -> Trial:
         """The same number gives the same inputs, whichever code they go to."""
         current.set(Draws(self.seed, self.info.id, number))
+        current_run.set(self.heavy)
         transcripts = [Transcript(backend)]
         if self.reference:
             transcripts.append(Transcript(_Reference(self.reference()), trusted=True))

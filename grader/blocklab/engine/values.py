@@ -69,15 +69,16 @@ class Failure(Exception):
 
 
 _CONTAINERS = (list, tuple, dict)
+_LEAVES = {Tensor, int, float, bool, str, type(None)}  # the usual ones, which a glance tells from a container
 
 
 def transform(value: Any, change: Callable[[Any], Any]) -> Any:
     """`value` with `change` applied to each leaf, and its containers rebuilt as plain lists, tuples and dicts."""
-    if type(value) is Tensor or not isinstance(value, _CONTAINERS):
+    if type(value) in _LEAVES or not isinstance(value, _CONTAINERS):
         return change(value)
     if isinstance(value, dict):
-        return {key: transform(item, change) for key, item in value.items()} if value else {}
-    items = [change(item) if type(item) is Tensor else transform(item, change) for item in value]
+        return dict(zip(value, transform(list(value.values()), change), strict=True)) if value else {}
+    items = [change(item) if type(item) in _LEAVES else transform(item, change) for item in value]
     return items if isinstance(value, list) else tuple(items)
 
 
@@ -86,7 +87,7 @@ def leaves(value: Any) -> list[Any]:
         return [value]
     found: list[Any] = []
     for item in value.values() if isinstance(value, dict) else value:
-        found += [item] if type(item) is Tensor else leaves(item)
+        found += [item] if type(item) in _LEAVES else leaves(item)
     return found
 
 
@@ -95,8 +96,10 @@ def tensors_in(value: Any) -> list[Tensor]:
 
 
 def identical(a: Tensor, b: Tensor) -> bool:
+    """`a` is on the CPU, and `b` anywhere."""
     if a.dtype != b.dtype:
         return False
+    b = b if b.is_cpu else b.cpu()
     return a.equal(b) or (a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all()))
 
 

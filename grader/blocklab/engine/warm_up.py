@@ -26,6 +26,7 @@ def products(x):
 def layers(x):
     return torch.nn.functional.layer_norm(torch.cat([x, x]).reshape(-1, 4), [4])
 """
+_BUSY_SECONDS = 0.015  # within which the next job comes if there is a queue, and no core can then be spared
 _MADV_COLLAPSE = 25
 _HUGE_PAGE = 2 << 20
 
@@ -55,9 +56,11 @@ def start_device(device: Device) -> None:
 
 def rehearse(channel: Channel) -> None:
     """In a new learner process: a fork must fault in each page that it uses. Stops as soon as a job arrives."""
+    patience = _BUSY_SECONDS
     for _ in _exercise(backward=True):
-        if select.select([channel.reader], [], [], 0)[0]:
+        if select.select([channel.reader], [], [], patience)[0]:
             return
+        patience = 0
 
 
 def _exercise(backward: bool) -> Iterator[None]:

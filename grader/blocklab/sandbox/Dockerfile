@@ -8,4 +8,4 @@ RUN python3 -m venv /opt/venv && /opt/venv/bin/pip uninstall -qy setuptools \
 COPY lib /opt/venv/lib
 # A sandbox is read-only, so it would compile at every start whatever came without bytecode. A few files of torch's are
 # for a later Python, and fail.
-RUN /opt/venv/bin/python -m compileall -qq -j0 /opt/venv/lib; /opt/venv/bin/python -c 'import msgspec, numpy, psutil, torch'
+RUN /opt/venv/bin/python -m compileall -qq -j0 /opt/venv/lib; /opt/venv/bin/python -c 'import greenlet, msgspec, numpy, psutil, torch'

@@ -28,7 +28,7 @@ from blocklab.sandbox.settings import SandboxSettings
 PYTHON = "/opt/venv/bin/python"
 _PACKAGE = Path(__file__).resolve().parents[1]
 _DOCKERFILE = Path(__file__).with_name("Dockerfile")
-_LIBRARIES = ["torch", "numpy", "msgspec", "psutil", "pyseccomp"]
+_LIBRARIES = ["torch", "numpy", "greenlet", "msgspec", "psutil", "pyseccomp"]
 _SITE_PACKAGES = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 # Commands, and the quarter of torch that is its C++ headers and its own test programs.
 _LEFT_OUT = ("../", "torch/include/", "torch/test/", "torch/bin/test_", "torch/bin/protoc")

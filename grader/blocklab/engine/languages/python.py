@@ -1,14 +1,12 @@
 """Python labs."""
 
 import faulthandler
-import functools
 import linecache
 import re
 import sys
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from blocklab.engine import callbacks, wire
@@ -16,22 +14,12 @@ from blocklab.engine.channel import Channel, Garbled
 from blocklab.engine.probe import FILENAME, Probe, compile_statements, describe
 from blocklab.engine.program import Confinement, Program, first_line
 from blocklab.engine.protocol import Load
-from blocklab.engine.values import (
-    Backend,
-    Call,
-    Failure,
-    Missing,
-    Raised,
-    Reply,
-    Returned,
-    tensors_in,
-    transform,
-)
+from blocklab.engine.trusted import Trusted, Widened
+from blocklab.engine.values import Backend, Call, Failure, Missing, Raised, Reply, Returned
 from blocklab.lab.explain import explain_exception
 from blocklab.text import lines, say
 
 MAX_CALLBACKS = 1000  # in one call. The judge's time is not on the learner's clock, so it has a bound of its own.
-_compiled = functools.lru_cache(1024)(compile_statements)  # the labs' own code, never a learner's
 
 
 class PythonProgram(Program):
@@ -56,15 +44,15 @@ class PythonProgram(Program):
             tell(probe.load(compile_statements(source)))
         except Exception as error:
             tell(describe(error)._replace(types=["SyntaxError", "unloadable"]))
+        inbox = callbacks.Inbox(channel)
         while True:
-            call = wire.decode(*channel.receive(), functools.partial(callbacks.stand_in, channel))
-            tell(probe.perform(Call(*call)))
+            tell(probe.perform(inbox.next_call()))
 
     def reference(self) -> Backend:
-        return _Trusted(self.job.lab.source(None), widen=True)
+        return Widened(self.job.lab.source(None))
 
     def imitation(self, mistake: str | None) -> Backend:
-        return _Trusted(self.job.lab.source(mistake), widen=False)
+        return Trusted(self.job.lab.source(mistake))
 
     def _load(self) -> Failure | None:
         self.process.load(Load(self.job.lab.manifest, {FILENAME: self.job.source.encode()}, [], self.job.device))
@@ -81,6 +69,7 @@ class PythonProgram(Program):
     def _call(self, call: Call) -> Reply:
         functions: list[wire.Function] = []
         self.process.send(*wire.encode(call, functions, self.process.max_body))
+        self.await_turn()
         for _ in range(MAX_CALLBACKS):
             match message := wire.decode(*self.process.receive()):
                 case ("callback", int(number), tuple(args), dict(kwargs), upstream) if 0 <= number < len(functions):
@@ -115,42 +104,3 @@ def _reply(message: Any) -> Reply | None:
         case ("NoneType",):
             return None
     raise Garbled("not a reply")
-
-
-class _Trusted:
-    """The lab's own code, run in the judge. If widened, it computes in float64 and rounds once at the end."""
-
-    def __init__(self, source: str, widen: bool) -> None:
-        self.widen = widen
-        self.probe = Probe({})
-        if raised := self.probe.load(_compiled(source)):
-            raise RuntimeError(f"the lab's own code raised {raised.types[0]} on line {raised.line}: {raised.message}")
-
-    def perform(self, call: Call) -> Reply:
-        narrow = next((t.dtype for t in tensors_in((call.args, call.kwargs)) if t.is_floating_point()), torch.float32)
-        wide = torch.float64 if self.widen else narrow
-
-        def inward(leaf: Any, copy: bool = True) -> Any:
-            if isinstance(leaf, Tensor):
-                return leaf.to(wide) if leaf.dtype == narrow != wide else leaf.clone() if copy else leaf
-            if callable(leaf):
-                return lambda *args, **kwargs: transform(
-                    leaf(*transform(args, outward), **transform(kwargs, outward)), inward
-                )
-            return leaf
-
-        def outward(leaf: Any) -> Any:
-            if not isinstance(leaf, Tensor):
-                return leaf
-            # A copy, because a parameter that is returned now may be changed by the next call.
-            return leaf.to(narrow) if leaf.dtype == wide != narrow else leaf.clone()
-
-        # To see what a call changes, the probe makes copies of its own.
-        args, kwargs = transform((call.args, call.kwargs), functools.partial(inward, copy=not call.echo))
-        call = Call(call.target, call.path, args, kwargs, call.gradient_seed, call.echo)
-        torch.set_default_dtype(torch.float64 if self.widen else torch.float32)
-        try:
-            reply = self.probe.perform(call)
-        finally:
-            torch.set_default_dtype(torch.float32)
-        return Returned(*transform(reply, outward)) if isinstance(reply, Returned) else reply

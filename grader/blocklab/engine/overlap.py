@@ -1,0 +1,82 @@
+"""Trials that overlap: the judge works on some while the learner's process answers the calls of others.
+
+Time, prints and crashes then belong to no one check. So all of these trials together get less than one check's
+allowance, and anything but quick and quiet answers leaves them `Disturbed`. The judge then runs the current check
+again, one trial at a time, in a new process.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+
+from greenlet import greenlet
+
+from blocklab.engine.program import Program
+from blocklab.engine.trials import BrokenCheck, Check, Trial
+
+SECONDS = 0.25
+_BUNCH = 6  # trials are begun this many at a time, once no more than as many are still waiting
+
+
+class Disturbed(Exception):
+    pass
+
+
+class Overlap:
+    """Each trial runs in a greenlet, which steps aside after a call. No clock has a say in the order."""
+
+    def __init__(self, program: Program, checks: Sequence[Check]) -> None:
+        self._program = program
+        self._planned = deque((check, number) for check in checks for number in range(check.info.trials))
+        self._waiting: deque[greenlet] = deque()  # in the order of their calls, and so of the replies
+        self._idle: list[greenlet] = []  # kept, because a new one has to map a stack
+        self._ended: dict[tuple[Check, int], Trial] = {}
+        self._asked: Check | None = None
+        self._judge = greenlet.getcurrent()
+        program.process.allow(min(SECONDS, program.process.limits.check_seconds))
+        program.await_turn = self._await_turn
+
+    def trial(self, check: Check, number: int) -> Trial:
+        """To ask about the next check is to have no use for more trials of the last."""
+        while self._planned and self._planned[0][0] is self._asked is not check:
+            self._planned.popleft()
+        self._asked = check
+        while (check, number) not in self._ended:
+            if self._planned and len(self._waiting) <= _BUNCH:
+                for _ in range(min(_BUNCH, len(self._planned))):
+                    self._resume(self._idle.pop() if self._idle else greenlet(self._work), *self._planned.popleft())
+            else:
+                self._resume(self._waiting.popleft())
+        return self._ended.pop((check, number))
+
+    def finish(self) -> None:
+        """Leave the process with no call on its way, and no longer on the short allowance."""
+        while self._waiting:
+            self._resume(self._waiting.popleft())
+        self._program.process.allow(self._program.process.limits.check_seconds)
+        self._require_calm()
+
+    def close(self) -> None:
+        self._program.await_turn = lambda: None
+        for worker in (*self._waiting, *self._idle):
+            worker.throw()
+
+    def _work(self, check: Check, number: int) -> None:
+        while True:
+            self._ended[check, number] = check.run(number, self._program)
+            self._idle.append(greenlet.getcurrent())
+            check, number = self._judge.switch()
+
+    def _await_turn(self) -> None:
+        self._waiting.append(greenlet.getcurrent())
+        self._judge.switch()
+
+    def _resume(self, worker: greenlet, *args: object) -> None:
+        try:
+            worker.switch(*args)
+        except BrokenCheck as error:
+            raise Disturbed from error
+        self._require_calm()
+
+    def _require_calm(self) -> None:
+        if not self._program.running or self._program.process.hit_limit or self._program.process.has_printed:
+            raise Disturbed
