@@ -7,11 +7,13 @@ again, one trial at a time, in a new process.
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 
 from greenlet import greenlet
 
 from blocklab.engine.program import Program
 from blocklab.engine.trials import BrokenCheck, Check, Trial
+from blocklab.engine.values import Call, Reply
 
 SECONDS = 0.25
 _BUNCH = 6  # trials are begun this many at a time, once no more than as many are still waiting
@@ -19,6 +21,10 @@ _BUNCH = 6  # trials are begun this many at a time, once no more than as many ar
 
 class Disturbed(Exception):
     pass
+
+
+class _Unwanted(BaseException):
+    """Ends a trial whose check has been decided without it."""
 
 
 class Overlap:
@@ -30,16 +36,18 @@ class Overlap:
         self._waiting: deque[greenlet] = deque()  # in the order of their calls, and so of the replies
         self._idle: list[greenlet] = []  # kept, because a new one has to map a stack
         self._ended: dict[tuple[Check, int], Trial] = {}
-        self._asked: Check | None = None
+        self._undecided = deque(checks)
+        self._checks: dict[greenlet, Check] = {}
         self._judge = greenlet.getcurrent()
         program.process.allow(min(SECONDS, program.process.limits.check_seconds))
         program.await_turn = self._await_turn
 
     def trial(self, check: Check, number: int) -> Trial:
         """To ask about the next check is to have no use for more trials of the last."""
-        while self._planned and self._planned[0][0] is self._asked is not check:
+        while self._undecided[0] is not check:
+            self._undecided.popleft()
+        while self._planned and self._planned[0][0] not in self._undecided:
             self._planned.popleft()
-        self._asked = check
         while (check, number) not in self._ended:
             if self._planned and len(self._waiting) <= _BUNCH:
                 for _ in range(min(_BUNCH, len(self._planned))):
@@ -50,6 +58,7 @@ class Overlap:
 
     def finish(self) -> None:
         """Leave the process with no call on its way, and no longer on the short allowance."""
+        self._undecided.clear()
         while self._waiting:
             self._resume(self._waiting.popleft())
         self._program.process.allow(self._program.process.limits.check_seconds)
@@ -60,9 +69,17 @@ class Overlap:
         for worker in (*self._waiting, *self._idle):
             worker.throw()
 
+    def perform(self, call: Call) -> Reply:
+        reply = self._program.perform(call)
+        if self._checks[greenlet.getcurrent()] not in self._undecided:
+            raise _Unwanted
+        return reply
+
     def _work(self, check: Check, number: int) -> None:
         while True:
-            self._ended[check, number] = check.run(number, self._program)
+            self._checks[greenlet.getcurrent()] = check
+            with suppress(_Unwanted):
+                self._ended[check, number] = check.run(number, self)
             self._idle.append(greenlet.getcurrent())
             check, number = self._judge.switch()
 

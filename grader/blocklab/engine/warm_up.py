@@ -19,12 +19,36 @@ from blocklab.report import Device
 _IMPORTED_ON_USE = ["torch.fx.experimental.symbolic_shapes", "numpy.random", "dataclasses", "typing"]
 _EXERCISE = """
 import torch
+from torch import nn
+from torch.nn import functional as F
+
+class Layer(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        parts = nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(approximate="tanh")
+        self.parts = nn.ModuleList([nn.Sequential(*parts) for _ in range(2)])
+        self.attention = nn.MultiheadAttention(width, 2, batch_first=True)
+
+    def forward(self, x: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+        for part in self.parts:
+            x = x + part(x)
+        return self.attention(x, x, x, attn_mask=mask)[0], F.scaled_dot_product_attention(*[x[None]] * 3, mask)
+
 def arithmetic(x):
     return {"y": [(x + x * 2 - x.mean(-1, keepdim=True)).double().square().sum().sqrt() / 3, x.exp().tanh()]}
+
 def products(x):
     return (x @ x.transpose(-1, -2)).masked_fill(torch.ones(3, 3, dtype=torch.bool).triu(1), 0).softmax(-1)
-def layers(x):
-    return torch.nn.functional.layer_norm(torch.cat([x, x]).reshape(-1, 4), [4])
+
+def picking(x):
+    index = torch.arange(4)
+    y = torch.cat([x.sin(), x.cos()], -1).reshape(2, 3, -1)[..., index] ** 2 / x.amax(-1, keepdim=True)
+    return torch.where(index > 1, y, 0).sort().values.cumsum(-1).log_softmax(-1)
+
+def modules(x):
+    layer = Layer(4)
+    layer.load_state_dict(layer.state_dict())
+    return layer(x, ~torch.eye(3, dtype=torch.bool))
 """
 _BUSY_SECONDS = 0.015  # within which the next job comes if there is a queue, and no core can then be spared
 _MADV_COLLAPSE = 25
@@ -68,8 +92,8 @@ def _exercise(backward: bool) -> Iterator[None]:
     yield
     probe = Probe({})
     probe.load(compile_statements(_EXERCISE))
-    for name in ("arithmetic", "products", "layers"):
-        for seed in (None, 1) if backward else (None,):
+    for seed in (None, 1) if backward else (None,):
+        for name in ("arithmetic", "products", "picking", "modules"):
             yield
             call = Call(Handle(0), (name,), (torch.ones(2, 3, 4),), {}, seed)
             wire.decode(*wire.encode(probe.perform(Call(*wire.decode(*wire.encode(call))))))

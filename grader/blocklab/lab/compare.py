@@ -1,6 +1,7 @@
 """The first difference between two values: in type, then keys or length, shape, dtype, and last the numbers."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from blocklab.lab.patterns import Array, Misses, number
 from blocklab.lab.subject import Subject, handle_of
 from blocklab.text import Text, lines, say
 
+# Most differences only rule a known mistake out, so one is put into words when it is called.
+Difference = Callable[[], Failure]
+
 
 def same(actual: Any, expected: Any, *, rtol: float = 1e-4, atol: float = 0, name: str = "result") -> None:
     """Fail unless the two agree. Integers must be equal, and NaN agrees only with NaN that was expected.
@@ -19,7 +23,7 @@ def same(actual: Any, expected: Any, *, rtol: float = 1e-4, atol: float = 0, nam
     Other numbers may be off by `atol + rtol * (|expected| + the expected tensor's RMS)`, so it follows the scale.
     """
     if found := difference(actual, expected, name, rtol, atol):
-        raise found
+        raise found()
 
 
 def require(condition: object, en: str, zh: str = "") -> None:
@@ -28,10 +32,10 @@ def require(condition: object, en: str, zh: str = "") -> None:
         raise Failure(Text(en, zh or en))
 
 
-def difference(actual: Any, expected: Any, where: str, rtol: float, atol: float) -> Failure | None:
+def difference(actual: Any, expected: Any, where: str, rtol: float, atol: float) -> Difference | None:
     if _kind(actual) != _kind(expected):
         found = say("differs-type", where=where or "result", actual=_kind(actual)[:80], expected=_kind(expected))
-        return Failure(lines(found, say("missing-return") if actual is None and where == "result" else None))
+        return lambda: Failure(lines(found, say("missing-return") if actual is None and where == "result" else None))
     if isinstance(expected, Tensor):
         return _tensors(actual, expected, where, rtol, atol)
     if isinstance(expected, dict):
@@ -61,7 +65,7 @@ def _kind(value: Any) -> str:
     return "None" if value is None else "Tensor" if isinstance(value, Tensor) else type(value).__name__
 
 
-def _tensors(actual: Tensor, expected: Tensor, where: str, rtol: float, atol: float) -> Failure | None:
+def _tensors(actual: Tensor, expected: Tensor, where: str, rtol: float, atol: float) -> Difference | None:
     if actual.shape != expected.shape:
         return _differs("shape", where=where, actual=list(actual.shape), expected=list(expected.shape))
     if actual.dtype != expected.dtype:
@@ -71,7 +75,7 @@ def _tensors(actual: Tensor, expected: Tensor, where: str, rtol: float, atol: fl
     return _numbers(actual.numpy(force=True), expected.numpy(force=True), where, rtol, atol)
 
 
-def _numbers(actual: Array, expected: Array, where: str, rtol: float, atol: float) -> Failure | None:
+def _numbers(actual: Array, expected: Array, where: str, rtol: float, atol: float) -> Difference | None:
     if actual.tobytes() == expected.tobytes():
         return None
     with np.errstate(all="ignore"):
@@ -90,14 +94,17 @@ def _numbers(actual: Array, expected: Array, where: str, rtol: float, atol: floa
             right |= np.isnan(actual) & np.isnan(expected)
         if right.all():
             return None
-    misses = Misses(actual, expected, right)
-    index = misses.first()
+    return lambda: _missed(Misses(actual, expected, right), where)
+
+
+def _missed(misses: Misses, where: str) -> Failure:
+    (actual, expected, right), index = misses, misses.first()
     values = {"where": where, "actual": number(actual[index]), "expected": number(expected[index])}
     if not index:
-        return _differs("value", **values)
+        return _differs("value", **values)()
     found = say("differs-values", count=int(right.size - right.sum()), total=right.size, index=list(index), **values)
     return Failure(found, misses=misses)
 
 
-def _differs(how: str, **values: object) -> Failure:
-    return Failure(say(f"differs-{how}", **values))
+def _differs(how: str, **values: object) -> Difference:
+    return lambda: Failure(say(f"differs-{how}", **values))
