@@ -12,6 +12,7 @@ from blocklab.engine.channel import Channel, Garbled
 from blocklab.engine.process import MAX_THREADS, Ending, LearnerProcess
 from blocklab.engine.protocol import Job, LabData, Load
 from blocklab.engine.values import Backend, Call, Failure, Reply
+from blocklab.lab.subject import Step
 from blocklab.text import Text, say
 
 _TYPED_FOR = {"“": '"', "”": '"', "‘": "'", "’": "'", "。": ".", "【": "[", "】": "]", "、": ",", "—": "-", "−": "-"}
@@ -47,6 +48,10 @@ class Program(ABC):
     @abstractmethod
     def imitation(self, mistake: str | None) -> Backend:
         """A known mistake, or else the solution, run as a submission would be."""
+
+    def sift(self, mistakes: list[str], steps: list[Step]) -> list[str]:
+        """Without those that a quick look shows would not have answered this trial's calls in this way."""
+        return mistakes
 
     @abstractmethod
     def _load(self) -> Failure | None: ...

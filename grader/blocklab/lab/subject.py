@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -17,6 +18,7 @@ from blocklab.engine.values import (
     Returned,
     identical,
     labelled_tensors,
+    leaves,
     tensors_in,
     transform,
 )
@@ -32,6 +34,14 @@ class Step:
     call: Call
     reply: Reply | None = None  # None if the call never came back
     meant_to_raise: bool = False
+
+    @cached_property
+    def takes_objects(self) -> bool:
+        return any(isinstance(leaf, Handle) for leaf in leaves((self.call.args, self.call.kwargs)))
+
+    @cached_property
+    def makes_objects(self) -> bool:
+        return any(isinstance(leaf, Handle) for leaf in leaves(self.reply))
 
 
 @dataclass

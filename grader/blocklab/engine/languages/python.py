@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from blocklab.engine import callbacks, wire
+from blocklab.engine import callbacks, sieve, wire
 from blocklab.engine.channel import Channel, Garbled
 from blocklab.engine.probe import FILENAME, Probe, compile_statements, describe
 from blocklab.engine.program import Confinement, Program, first_line
@@ -17,6 +17,7 @@ from blocklab.engine.protocol import Load
 from blocklab.engine.trusted import Trusted, Widened
 from blocklab.engine.values import Backend, Call, Failure, Missing, Raised, Reply, Returned
 from blocklab.lab.explain import explain_exception
+from blocklab.lab.subject import Step
 from blocklab.text import lines, say
 
 MAX_CALLBACKS = 1000  # in one call. The judge's time is not on the learner's clock, so it has a bound of its own.
@@ -53,6 +54,11 @@ class PythonProgram(Program):
 
     def imitation(self, mistake: str | None) -> Backend:
         return Trusted(self.job.lab.source(mistake))
+
+    def sift(self, mistakes: list[str], steps: list[Step]) -> list[str]:
+        source = self.job.lab.source
+        unlike = sieve.ruled_out(source(None), ((name, source(name)) for name in mistakes), steps)
+        return [name for name in mistakes if name not in unlike]
 
     def _load(self) -> Failure | None:
         self.process.load(Load(self.job.lab.manifest, {FILENAME: self.job.source.encode()}, [], self.job.device))
