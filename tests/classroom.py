@@ -87,4 +87,3 @@ def in_process(service, folder, **settings):
     ) as room.client:
         yield room
     room.service.close()
-    room.service.redis.close()

@@ -168,7 +168,8 @@ class Grader:
 
 def _data(lab: Lab, device: Device) -> LabData:
     limits = (device == "cuda" and lab.manifest.gpu_limits) or lab.manifest.limits
-    return LabData(structs.replace(lab.manifest, limits=limits), lab.checks, lab.mistakes, lab.files)
+    files = {name: text for name, text in lab.files.items() if name not in ("lab.toml", "mistakes.toml")}
+    return LabData(structs.replace(lab.manifest, limits=limits), lab.checks, lab.mistakes, files)
 
 
 def _note(lab: Lab, device: Device) -> Text | None:

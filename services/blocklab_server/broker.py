@@ -1,6 +1,7 @@
 """The job queues, and which of them have a warm worker. A message says only that there is work."""
 
 import logging
+from uuid import uuid4
 
 from celery import Celery
 from kombu.exceptions import KombuError
@@ -19,10 +20,7 @@ def celery_app(redis_url: str) -> Celery:
     app = Celery("blocklab", broker=broker, set_as_current=False)
     app.conf.update(
         task_ignore_result=True,
-        result_backend_thread_safe=True,  # there is none, and each new thread would search every package for it
         task_default_queue="cpu",
-        # A request must not wait for Redis to come back. Workers also look for jobs unasked.
-        task_publish_retry=False,
         broker_transport_options={
             "socket_timeout": 5,
             "socket_connect_timeout": 2,
@@ -43,9 +41,16 @@ class Broker:
         try:
             # With nobody to read them, messages would pile up.
             if lane == "cpu" or (lane == "gpu" and self.ready_count("gpu")):
-                self._celery.send_task(GRADE_TASK, queue=lane, ignore_result=True)
+                self._send(lane)
         except (KombuError, RedisError, OSError) as error:
             log.warning("A submission is stored, and waits for a worker to look for it: %s", error)
+
+    def _send(self, lane: Lane) -> None:
+        """The least that Celery's message protocol asks for, in half the time of `send_task`."""
+        headers = {"lang": "py", "task": GRADE_TASK, "id": str(uuid4())}
+        with self._celery.producer_or_acquire() as producer:
+            # A request must not wait for Redis to come back. Workers also look for jobs unasked.
+            producer.publish([[], {}, None], routing_key=lane, headers=headers, serializer="json", retry=False)
 
     def mark_ready(self, lane: Lane, slot: str) -> None:
         """Say that a slot's sandbox is warm. The mark lapses unless it is repeated."""

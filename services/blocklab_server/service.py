@@ -33,8 +33,8 @@ class Service:
         self.settings = settings
         self.engine = database.connect(settings)
         self.db = database.sessions(self.engine)
-        # With connections of its own, or the event loop could wait for one that a request on it holds.
-        self._inline = database.connect(settings) if self.engine.name == "sqlite" else None
+        # With a connection of its own, or the event loop could wait for one that a request on it holds.
+        self._on_loop = Session(database.connect(settings)) if self.engine.name == "sqlite" else None
         # One immediate retry replaces a connection that a restart of Redis has left dead.
         self.redis = Redis.from_url(
             settings.redis_address, protocol=2, socket_timeout=2, socket_connect_timeout=2, retry=Retry(NoBackoff(), 1)
@@ -61,14 +61,21 @@ class Service:
         """For reading a row by its key. SQLite never makes a reader wait, and answers sooner than a thread starts."""
 
         def read() -> T:
-            with self.db(bind=self._inline or self.engine) as db:
+            with self.db() as db:
                 return find(db)
 
-        return read() if self._inline else await to_thread.run_sync(read)
+        if self._on_loop is None:
+            return await to_thread.run_sync(read)
+        try:
+            return find(self._on_loop)  # the driver opens no transaction to read, so this sees the latest commit
+        finally:
+            self._on_loop.expunge_all()
 
     def close(self) -> None:
-        for engine in filter(None, (self.engine, self._inline)):
-            engine.dispose()
+        if self._on_loop:
+            self._on_loop.close()
+            self._on_loop.get_bind().engine.dispose()
+        self.engine.dispose()
         self.redis.close()
 
     def chapter_url(self, language: Language, number: int, section: str | None = None) -> str | None:

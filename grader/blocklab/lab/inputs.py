@@ -28,8 +28,8 @@ def size(name: str, low: int = 2, high: int = 9) -> int:
     """This trial's size for an axis. It is drawn at first use, and differs from the others if the range allows."""
     draws = current.get()
     if name not in draws.sizes:
-        sizes = range(low, high + 1)
-        draws.sizes[name] = draws.random.choice([n for n in sizes if n not in draws.sizes.values()] or sizes)
+        sizes, taken = range(low, high + 1), set(draws.sizes.values())
+        draws.sizes[name] = draws.random.choice([n for n in sizes if n not in taken] or sizes)
     return draws.sizes[name]
 
 

@@ -87,5 +87,7 @@ def _unfinished_in(service: Service, _period: float) -> asyncio.Task[dict[str, P
 
 async def _stored_state(service: Service, submission_id: str) -> Report | Progress | None:
     ranked = await asyncio.shield(_unfinished_in(service, time.monotonic() // QUIET_SECONDS))
+    if progress := ranked.get(submission_id):
+        return progress
     report = select(Submission.report).where(Submission.id == submission_id)
-    return ranked.get(submission_id) or await service.look_up(lambda db: db.execute(report).scalar_one())
+    return await service.look_up(lambda db: db.execute(report).scalar_one())
