@@ -9,9 +9,10 @@ Token ids are int64. A mask is boolean, and True where attending is allowed. Mod
 
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 
-class Attention(nn.MultiheadAttention):
+class Attention(nn.Module):
     """Given. Queries come from x [B, T, D], and keys and values from context [B, S, D]. Returns [B, T, D].
 
     The mask is [B, T, S], and True where attending is allowed.
@@ -20,12 +21,17 @@ class Attention(nn.MultiheadAttention):
     """
 
     def __init__(self, d_model: int, heads: int) -> None:
-        super().__init__(d_model, heads, batch_first=True)
+        super().__init__()
+        self.heads = heads
+        self.in_proj_weight = nn.Parameter(torch.randn(3 * d_model, d_model) / d_model**0.5)
+        self.in_proj_bias = nn.Parameter(torch.zeros(3 * d_model))
+        self.out_proj = nn.Linear(d_model, d_model)
 
     def forward(self, x: torch.Tensor, context: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
-        # PyTorch's layer wants the opposite mask, once for each head. / PyTorch 的这一层要求掩码取反，且每个头一份。
-        hidden = None if mask is None else ~mask.repeat_interleave(self.num_heads, dim=0)
-        return super().forward(x, context, context, attn_mask=hidden)[0]
+        parts = zip((x, context, context), self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3), strict=True)
+        q, k, v = (F.linear(*part).unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)  # heads on axis 1
+        mixed = F.scaled_dot_product_attention(q, k, v, None if mask is None else mask.unsqueeze(-3))
+        return self.out_proj(mixed.transpose(1, 2).flatten(2))
 
 
 class FeedForward(nn.Sequential):
