@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from blocklab.text import Text
 from blocklab_server.domain import clock, entries
 from blocklab_server.domain.grades import Mark, Rule, course_grade, days_late, lab_grade, points
+from blocklab_server.domain.rules import read, typed
 from blocklab_server.errors import Problem
 from blocklab_server.models import Extension, Override
 
@@ -156,6 +157,9 @@ def test_numbers_as_people_type_them():
     assert [entries.per_cent(text, label) for text in ("10%", "10 \uff05 ", "1\u30025", "")] == [10, 10, 1.5, None]
     with pytest.raises(Problem):
         entries.per_cent("%", label)
+    with pytest.raises(Problem, match=r"Enter 10% or 0\.1%"):
+        entries.per_cent("0.1", label)
+    assert read(typed(Rule(late_penalty=0.5), "UTC"), "UTC").late_penalty == 0.5
     for text in ("10%", "nan", "inf", "1e1", "-1", "100.01", "0.001", "7,5", "1_0"):
         with pytest.raises(Problem, match="Weight: enter a number from 0 to 100"):
             entries.number(text, label, 0, 100)

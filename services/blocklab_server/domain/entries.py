@@ -21,7 +21,13 @@ def number(text: str, label: Text, least: int, most: int) -> float | None:
 
 
 def per_cent(text: str, label: Text) -> float | None:
-    return number(re.sub(r"(?<=\d)\s?[%\uff05]$", "", text.strip()), label, 0, 100)
+    """With no sign after it, 0.1 may mean a tenth."""
+    digits, signs = re.subn(r"(?<=\d)\s?[%\uff05]$", "", text.strip())
+    value = number(digits, label, 0, 100)
+    if value and value < 1 and not signs:
+        doubt = say("entry_share_or_per_cent", label=label, typed=f"{value:g}", share=f"{100 * value:g}")
+        raise Problem(doubt, HTTPStatus.UNPROCESSABLE_ENTITY)
+    return value
 
 
 def whole_number(text: str, label: Text, least: int, most: int) -> int | None:

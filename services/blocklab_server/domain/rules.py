@@ -35,7 +35,7 @@ def typed(rule: Rule, zone: str) -> dict[str, str]:
     return {
         "opens_at": clock.typed(rule.opens_at, zone),
         "due_at": clock.typed(rule.due_at, zone),
-        "late_penalty": f"{rule.late_penalty:g}",
+        "late_penalty": f"{rule.late_penalty:g}" + ("%" if 0 < rule.late_penalty < 1 else ""),
         "weight": f"{rule.weight:g}",
         "attempt_limit": str(rule.attempt_limit or ""),
         "counts": rule.counts,
