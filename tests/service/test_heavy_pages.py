@@ -7,7 +7,8 @@ from serving import blocklab
 
 from blocklab.report import CheckResult, Report
 from blocklab.text import Text
-from blocklab_server.domain import labs, leaderboard, regrades
+from blocklab_server.domain import labs, leaderboard, people, regrades
+from blocklab_server.domain.roster_rows import Person
 from blocklab_server.models import Submission
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -51,6 +52,14 @@ def test_a_leaderboard_has_the_best_of_those_who_joined_on_each_device(room, mon
     assert post(room, shy, "/leaderboard/plain", listed="yes") == 404
     links = [len(page(room, a, f"/desk/labs/{lab}").select("[href^='/leaderboard/']")) for lab in ("heavy", "plain")]
     assert links == [1, 0]
+
+
+def test_a_leaderboard_shows_no_student_id_in_place_of_a_name(room):
+    with room.service.db() as db:
+        nameless = people.add(db, None, "", "learner", Person("0012", None, None, None))
+    room.result(nameless, "heavy", device="cpu", measure=3)
+    post(room, nameless, "/leaderboard/heavy", listed="yes")
+    assert board(room, room.add(), "cpu") == ["1 A classmate 3"]
 
 
 def test_any_record_can_be_shown(room):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from sqlalchemy import func, select, update
+from sqlalchemy import case, func, select, update
 from sqlalchemy.orm import Session
 
 from blocklab.catalog import Lab
@@ -13,15 +13,16 @@ from blocklab_server.messages import say
 from blocklab_server.models import Submission, User
 
 SHOWN = 100
-# The account's own name may be a student id, which classmates have no need of.
-_NAME = func.coalesce(func.nullif(User.full_name, ""), User.name).label("name")
+# The name of an account from a roster is its student id or its email, which classmates have no need of.
+_CHOSEN = case((User.student_id.is_(None) & User.email.is_(None), User.name))
+_NAME = func.coalesce(func.nullif(User.full_name, ""), _CHOSEN).label("name")
 
 
 @dataclass(frozen=True)
 class Entry:
     rank: int
     user_id: int
-    name: str
+    name: str | None
     measure: float
 
 
@@ -42,7 +43,7 @@ def ranking(db: Session, lab: Lab, device: Device, viewer: User) -> list[Entry]:
         .subquery()
     )
     shown = select(everyone).where((everyone.c.rank <= SHOWN) | (everyone.c.id == viewer.id))
-    return [Entry(*row) for row in db.execute(shown.order_by(everyone.c.rank, everyone.c.name))]
+    return [Entry(*row) for row in db.execute(shown.order_by(everyone.c.rank, everyone.c.name.nulls_last()))]
 
 
 def set_listed(db: Session, user: User, listed: bool) -> None:
