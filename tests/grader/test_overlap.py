@@ -78,6 +78,43 @@ def test_whatever_one_function_does_stays_with_its_own_check(bubblewrap_grader, 
     assert report == bubblewrap_grader.grade(in_turn(lab), SOURCE.format(line), seed=1)
 
 
+@pytest.mark.parametrize("conduct", ["prints", "exits"])
+def test_a_file_that_is_loaded_again_finds_an_empty_folder(grader, lab, conduct):
+    line, passes = CONDUCT[conduct]
+    source = SOURCE.format(line).replace("return x", "return x + ZERO") + "ZERO = os.mkdir('out') or 0\n"
+    assert grader.grade(lab, source, seed=1).score == (4 if passes else 2)
+
+
+def test_a_print_does_not_make_a_file_forget(bubblewrap_grader, lab):
+    source = SOURCE.format("print()").replace("return x", "seen.append(x); return x if len(seen) < 28 else None")
+    assert [check.points for check in bubblewrap_grader.grade(lab, source + "seen = []", seed=1).checks] == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("stateless", [True, False])
+@pytest.mark.parametrize("megabytes", [8, 24, 48])
+def test_large_wrong_answers_cost_only_their_own_checks(bubblewrap_grader, stateless, megabytes):
+    lab = load_labs()["embeddings"]
+    source = f"{lab.solution}\nembed = sinusoids = add_positions = lambda *_: torch.zeros({megabytes} << 18)"
+    report = bubblewrap_grader.grade(lab if stateless else in_turn(lab), source, seed=1)
+    assert [check.id for check in report.checks if check.points] == [c.id for c in lab.checks if "rope" in c.id]
+    assert all("shape" in check.message.en for check in report.checks if check.id.endswith("values") and check.message)
+
+
+@pytest.mark.parametrize("stateless", [True, False])
+def test_a_mistake_is_named_though_a_callback_reads_its_trial_s_sizes(bubblewrap_grader, tmp_path, stateless):
+    checks = """
+        from blocklab.lab import check, randn, same, size
+
+        @check()
+        def values(learner):
+            x = randn("D")
+            same(learner.attempt(x, lambda t: t * size("D")), x * len(x))
+    """
+    known = '[negated]\nof = "attempt"\nen = "A"\nzh = "甲"\nedits = [["return f", "return -f"]]'
+    lab = write_lab(tmp_path, checks, SOLUTION, manifest=f"stateless = {str(stateless).lower()}", mistakes=known)
+    assert bubblewrap_grader.grade(lab, lab.mistakes["negated"].apply(SOLUTION), seed=1).checks[0].mistake == "negated"
+
+
 def test_a_slow_answer_does_not_cost_the_sandbox(docker_grader, lab):
     docker_grader.start()
     sandbox = docker_grader.sandbox

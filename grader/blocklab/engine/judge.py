@@ -104,6 +104,7 @@ class Judge:
         self.process = program.process
         self.program = program
         self.recogniser = Recogniser(self.program)
+        self.reference = functools.cache(program.reference)
         self.unloadable: Failure | None = None
         self.may_overlap = self.job.lab.manifest.stateless
 
@@ -116,44 +117,46 @@ class Judge:
         message, line = self._describe(notice) if notice else (None, None)
         namespace: dict[str, Any] = {"__name__": "checks"}
         exec(_compiled(self.job.lab.files["checks.py"]), namespace)
-        reference = functools.cache(self.program.reference)
-        sizes = self.job.lab.manifest.sizes.get("gpu" if self.job.device == "cuda" else "cpu", {})
         for seed in self.job.seeds:
-            random.seed(seed)
-            torch.default_generator.manual_seed(seed)
-            self.recogniser.named = []
-            checks = [
-                Check(info, namespace[info.id], seed, reference, Run(self.job.device, sizes))
-                for info in self.job.lab.checks
-            ]
-            for outcome in self._outcomes(checks):
+            for outcome in self._outcomes(namespace, seed):
                 tell(outcome)
             tell(Done(self.process.hit_limit, message, line, output))
             self.process.begin_job(self.job.lab.manifest.limits)
 
-    def _outcomes(self, checks: list[Check]) -> Iterator[Outcome]:
-        overlapped = self._overlapped(checks)
+    def _outcomes(self, namespace: dict[str, Any], seed: int) -> Iterator[Outcome]:
+        checks = self._begin(namespace, seed)
+        try:
+            overlapped = self._overlapped(checks)
+        except overlap.Disturbed:
+            self.program.abandon()
+            self.may_overlap, self.recogniser = False, Recogniser(self.program)
+            checks, overlapped = self._begin(namespace, seed), []
         unmet: dict[str, Text] = {}
-        for check in checks:
-            outcome = next(overlapped, None) or self._in_turn(check, unmet)
+        for check, known in itertools.zip_longest(checks, overlapped):
+            outcome = known or self._in_turn(check, unmet)
             if outcome.status != "passed":
                 unmet[check.info.id] = check.info.title
             yield outcome
-        next(overlapped, None)
 
-    def _overlapped(self, checks: list[Check]) -> Iterator[Outcome]:
-        """The outcomes of the first checks: as many as are quick, wait for no other, and end undisturbed."""
+    def _begin(self, namespace: dict[str, Any], seed: int) -> list[Check]:
+        random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        self.recogniser.named = []
+        sizes = self.job.lab.manifest.sizes.get("gpu" if self.job.device == "cuda" else "cpu", {})
+        return [
+            Check(info, namespace[info.id], seed, self.reference, Run(self.job.device, sizes))
+            for info in self.job.lab.checks
+        ]
+
+    def _overlapped(self, checks: list[Check]) -> list[Outcome]:
+        """The outcomes of the first checks, up to one that is slow or that waits for another."""
         if not self.may_overlap or not self.program.running or self.process.hit_limit:
-            return
+            return []
         checks = list(itertools.takewhile(lambda check: check.info.replay and not check.info.needs, checks))
         with contextlib.closing(overlap.Overlap(self.program, checks)) as trials:
-            try:
-                for check in checks:
-                    yield self._verdict(check, trials.trial, lambda: "")
-                trials.finish()
-            except overlap.Disturbed:
-                self.may_overlap = False
-                self.program.abandon()
+            outcomes = [self._verdict(check, trials.trial, lambda: "") for check in checks]
+            trials.finish()
+        return outcomes
 
     def _start(self) -> Failure | None:
         try:
@@ -177,7 +180,6 @@ class Judge:
         # One endless loop is usually met by many checks. The learner should not wait out the full time in each.
         self.process.allow(self.process.limits.check_seconds / (4 if self.process.hit_limit else 1))
         self.process.share_core()
-        check.heavy.records.clear()  # of a disturbed overlap
         return self._verdict(check, self._trial, self.program.printed)
 
     def _verdict(self, check: Check, run: Callable[[Check, int], Trial], read_printed: Callable[[], str]) -> Outcome:
@@ -191,6 +193,8 @@ class Judge:
                 failed, printed = trial, read_printed()
                 mistake = self.recogniser.name(check, trials, new=False)
             if trial.failure and (mistake or trial.failure.conclusive or not check.info.replay):
+                break
+            if failed and self.process.received > self.process.max_body:  # the judge has no room for more evidence
                 break
         rest = read_printed()
         if not failed or not failed.failure:

@@ -1,8 +1,8 @@
 """Trials that overlap: the judge works on some while the learner's process answers the calls of others.
 
 Time, prints and crashes then belong to no one check. So all of these trials together get less than one check's
-allowance, and anything but quick and quiet answers leaves them `Disturbed`. The judge then runs the current check
-again, one trial at a time, in a new process.
+allowance, and anything but quick, quiet and small answers leaves them `Disturbed`. The judge then starts again, one
+trial at a time, in a new process.
 """
 
 from collections import deque
@@ -95,5 +95,6 @@ class Overlap:
         self._require_calm()
 
     def _require_calm(self) -> None:
-        if not self._program.running or self._program.process.hit_limit or self._program.process.has_printed:
+        process = self._program.process
+        if not self._program.running or process.hit_limit or process.has_printed or process.received > process.max_body:
             raise Disturbed

@@ -71,6 +71,10 @@ class _Processes:
         self.process.join()
         return self.process.exitcode or 0
 
+    def wipe(self) -> None:
+        with contextlib.suppress(OSError):
+            self.clean()
+
     def clean(self) -> None:
         for path in Path().iterdir():
             shutil.rmtree(path) if path.is_dir() else path.unlink()

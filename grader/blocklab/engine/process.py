@@ -40,6 +40,9 @@ class Spawner(Protocol):
     def reap(self) -> int:
         """End the last one with all that it started, and return its exit status, negative for a signal."""
 
+    def wipe(self) -> None:
+        """Remove what can be removed of the files that they left behind."""
+
     def clean(self) -> None:
         """Remove all that they left behind."""
 
@@ -62,6 +65,7 @@ class LearnerProcess:
         self.hit_limit = False
         self.has_printed = False  # whether a reply has come with output that is still unread
         self.seconds = 0.0
+        self.received = 0  # bytes of replies, within this allowance
         self.on_tick: Callable[[], None] = lambda: None  # called from the watchdog's thread
         self._lock = threading.RLock()  # so that the watchdog never signals a process that has been reaped
         self._watching = self._waiting = False
@@ -87,9 +91,11 @@ class LearnerProcess:
     def max_body(self) -> int:
         return max_body(self.limits.memory_mb)
 
-    def load(self, load: Load) -> None:
-        """Hand the submission to a process that has run nothing yet."""
+    def load(self, load: Load, wipe: bool = False) -> None:
+        """Hand the submission to a process that has run nothing yet, and with `wipe` finds no earlier one's files."""
         if not self._child:
+            if wipe:
+                self.spawner.wipe()
             self._spawn()
         assert self._child
         self._child.channel.max_body = self.max_body
@@ -100,6 +106,7 @@ class LearnerProcess:
         """Start a new allowance of time and output."""
         with self._lock:
             self.seconds, self._asleep, self._watching, self._began = seconds, 0.0, True, time.monotonic()
+            self.received = 0
             self._cpu_before = sum(self._process.cpu_times()[:4])
             self._printed_before, self._files_before = self._printed_size(), self.spawner.files()
 
@@ -123,6 +130,7 @@ class LearnerProcess:
         self._child.channel.flush()
         frame = self._child.channel.receive()
         self._waiting = False
+        self.received += len(frame[0]) + len(frame[1])
         printed = self._printed_size()
         self.has_printed = printed > self._read_to
         if printed - self._printed_before > MAX_PRINTED:

@@ -105,8 +105,8 @@ class Program(ABC):
     def _watched(self) -> Iterator[None]:
         try:
             yield
-        except (EOFError, OSError, Garbled) as error:
-            if isinstance(error, Garbled):
+        except (EOFError, OSError, Garbled, MemoryError) as error:
+            if isinstance(error, Garbled | MemoryError):  # either may leave half a frame unread
                 self.process.stop("garbled")
             self.running = False
             raise self._explain(self.process.end()) from None

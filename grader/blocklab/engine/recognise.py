@@ -30,21 +30,21 @@ class Recogniser:
         called = {name for trial in trials for step in trial.steps for name in step.call.path}
         # Failed trials go first, because they rule out most candidates.
         usable = [trial for trial in trials if not (trial.failure and trial.failure.conclusive)]
-        evidence = [_in_telling_order(trial.steps) for trial in sorted(usable, key=lambda trial: not trial.failure)]
+        evidence = sorted(usable, key=lambda trial: not trial.failure)
         # A mistake that an earlier check found also shows in the functions that call the faulty one.
         others = [name for name, known in self.mistakes.items() if known.of in called and not known.symptom]
         found = self._the_one(self.named, evidence)
         if new and not found:
             others = [name for name in others if name not in self.named]
-            found = self._the_one(self.program.sift(others, first.steps), evidence)
+            found = self._the_one(first.context.run(self.program.sift, others, first.steps), evidence)
             self.named += [found] if found else []
         return found
 
-    def _the_one(self, names: list[str], evidence: list[list[Step]]) -> str | None:
-        return _only([name for name in names if all(self._imitates(name, steps) for steps in evidence)])
+    def _the_one(self, names: list[str], evidence: list[Trial]) -> str | None:
+        return _only([name for name in names if all(self._imitates(name, trial) for trial in evidence)])
 
-    def _imitates(self, name: str, steps: list[Step]) -> bool:
-        return all(map(Replay(self.imitation(name)).matches, steps))
+    def _imitates(self, name: str, trial: Trial) -> bool:
+        return trial.context.run(all, map(Replay(self.imitation(name)).matches, _in_telling_order(trial.steps)))
 
 
 def _only(names: list[str]) -> str | None:

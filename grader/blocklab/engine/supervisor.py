@@ -26,7 +26,7 @@ from blocklab.engine.protocol import NOBODY, SCRATCH
 from blocklab.engine.warm_up import rehearse, warm_up
 
 _PR_SET_DUMPABLE = 4
-_SPAWN, _REAP, _CLEAN = b"s", b"r", b"c"
+_SPAWN, _REAP, _WIPE, _CLEAN = b"s", b"r", b"w", b"c"
 _NUMBER = struct.Struct("=i")
 
 
@@ -72,9 +72,9 @@ def _serve(to_judge: socket.socket, judge_pid: int, filters: Filters) -> None:
         else:
             if _usage() != empty:
                 os.waitpid(os.posix_spawnp("find", ["find", SCRATCH, "-mindepth", "1", "-delete"], os.environ), 0)
-            if _usage() != empty or set(psutil.pids()) != {1, judge_pid}:
+            if request == _CLEAN and (_usage() != empty or set(psutil.pids()) != {1, judge_pid}):
                 sys.exit("The sandbox could not be cleaned.")
-            to_judge.send(_CLEAN)
+            to_judge.send(request)
 
 
 def _usage() -> tuple[int, int]:
@@ -143,8 +143,14 @@ class _AskSupervisor:
         self.supervisor.send(_REAP)
         return int(_NUMBER.unpack(self.supervisor.recv(_NUMBER.size))[0])
 
+    def wipe(self) -> None:
+        self._ask(_WIPE)
+
     def clean(self) -> None:
-        self.supervisor.send(_CLEAN)
+        self._ask(_CLEAN)
+
+    def _ask(self, request: bytes) -> None:
+        self.supervisor.send(request)
         if not self.supervisor.recv(1):
             raise EOFError
 

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
 
 from blocklab.catalog import CheckInfo
 from blocklab.engine.values import Backend, Call, Failure, Handle, Reply, Returned
@@ -16,6 +17,7 @@ class Trial:
     number: int
     steps: list[Step]
     failure: Failure | None
+    context: Context = field(default_factory=copy_context)  # its draws, for a replay that calls the check's functions
 
 
 class BrokenCheck(Exception):
@@ -62,7 +64,7 @@ class Check:
         try:
             self.function(*[Subject(transcript, Handle(0)) for transcript in transcripts])
         except Failure as failure:
-            return Trial(number, steps, failure)
+            return Trial(number, steps, failure.with_traceback(None))  # or a cycle would keep every reply
         except Exception as error:
             raise BrokenCheck(steps) from error
         return Trial(number, steps, None)

@@ -61,7 +61,8 @@ class PythonProgram(Program):
         return [name for name in mistakes if name not in unlike]
 
     def _load(self) -> Failure | None:
-        self.process.load(Load(self.job.lab.manifest, {FILENAME: self.job.source.encode()}, [], self.job.device))
+        load = Load(self.job.lab.manifest, {FILENAME: self.job.source.encode()}, [], self.job.device)
+        self.process.load(load, wipe=True)
         message = wire.decode(*self.process.receive())
         if not isinstance(reply := _reply(message), Raised):
             return None
