@@ -9,11 +9,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 import psutil
+from sides import answers
 
-from blocklab.catalog import Lab, load_labs
+from blocklab.catalog import load_labs
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from serving import BLOCKLAB, environment, serving
@@ -34,12 +36,6 @@ def _run(*arguments: object, typed: str = "", **settings: object) -> None:
     subprocess.run(command, env=variables, input=typed, capture_output=True, text=True, check=True)
 
 
-def _distinct(lab: Lab, number: int, wrong: bool = False) -> str:
-    mistakes = list(lab.mistakes.values())
-    source = mistakes[number % len(mistakes)].apply(lab.solution) if wrong else lab.solution
-    return f"{source}\n{'#' if lab.suffix == '.py' else '//'} {number}\n"
-
-
 def help_rows(runs: int = 15) -> list[Row]:
     median = statistics.median(_seconds(lambda: _run("--help")) for _ in range(runs))
     return [("`blocklab --help`", f"{median * 1000:.0f} ms")]
@@ -53,8 +49,8 @@ def submit_rows(runs: int = 15) -> list[Row]:
         _run("login", server.url, typed=token, logins=logins)
         with server.client(token) as client:
             client.grade(lab.id, lab.solution)
-            for number in range(runs):
-                file.write_text(_distinct(lab, number), "utf-8")
+            for source in islice(answers(lab, True), runs):
+                file.write_text(source, "utf-8")
                 command = _seconds(lambda: _run("submit", lab.id, file, logins=logins))
                 time.sleep(0.2)  # for the sandbox to be ready again
                 added.append(command - _seconds(lambda: client.grade(lab.id, file.read_bytes())))
@@ -66,7 +62,7 @@ def watch_rows(labs: tuple[str, ...] = (LAB, "c-block"), runs: int = 15) -> list
     rows = []
     for lab in map(load_labs().__getitem__, labs):
         with tempfile.TemporaryDirectory() as folder:
-            file, times = Path(folder, lab.filename), []
+            file, times, sources = Path(folder, lab.filename), [], [answers(lab, True), answers(lab, False)]
             file.write_text(lab.solution, "utf-8")
             command = [*BLOCKLAB, "check", lab.id, str(file), "--watch", "--json"]
             with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watch:
@@ -75,7 +71,7 @@ def watch_rows(labs: tuple[str, ...] = (LAB, "c-block"), runs: int = 15) -> list
                     watch.stdout.readline()
                     for number in range(runs):
                         time.sleep(0.3)
-                        Path(folder, "new").write_text(_distinct(lab, number, wrong := bool(number % 2)), "utf-8")
+                        Path(folder, "new").write_text(next(sources[wrong := number % 2]), "utf-8")
                         began = time.perf_counter()
                         Path(folder, "new").replace(file)
                         report = json.loads(watch.stdout.readline())
@@ -91,11 +87,12 @@ def watch_rows(labs: tuple[str, ...] = (LAB, "c-block"), runs: int = 15) -> list
 def grade_rows(counts: tuple[int, ...] = (50, 500)) -> list[Row]:
     """Distinct files, a fifth of them wrong. In bubblewrap, where the sandbox's processes are the command's own."""
     lab, rows = load_labs()[LAB], []
+    right, wrong = answers(lab, True), answers(lab, False)
     for count in counts:
         with tempfile.TemporaryDirectory() as folder:
             files = [Path(folder, f"{number}.py") for number in range(count)]
             for number, file in enumerate(files):
-                file.write_text(_distinct(lab, number, wrong=number % 5 == 0), "utf-8")
+                file.write_text(next(right if number % 5 else wrong), "utf-8")
             command = [*BLOCKLAB, "grade", lab.id, *map(str, files), "--json", "--sandbox", "bubblewrap"]
             began, times, own, everything = time.perf_counter(), [], 0, 0
             with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as grade:

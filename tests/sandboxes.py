@@ -6,6 +6,7 @@ import pytest
 
 from blocklab.catalog import load_lab
 from blocklab.grading import Grader
+from blocklab.kit import kit_files, write_missing
 from blocklab.sandbox import choose_launcher
 
 C_HEADER = "int attempt(void);\nint other(void);\n"
@@ -75,3 +76,7 @@ def attempt(grader, lab, source):
 
 def messages(report):
     return "\n".join(check.message.en for check in report.checks if check.message)
+
+
+def write_kit(lab, folder):
+    write_missing({name: text.encode() for name, text in kit_files(lab, "en").items()}, folder)

@@ -67,10 +67,6 @@ def kit_files(lab: Lab, language: Language, origin: Origin | None = None) -> dic
     }
 
 
-def write_kit(lab: Lab, folder: Path, language: Language) -> list[str]:
-    return write_missing({name: text.encode() for name, text in kit_files(lab, language).items()}, folder)
-
-
 def write_missing(files: Mapping[str, bytes], folder: Path) -> list[str]:
     """Write the files that `folder` lacks, and return the names of those left as they were."""
     kept = []

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from sandboxes import write_kit
 
 from blocklab.catalog import Lab, load_labs
-from blocklab.kit import write_kit
 
 LABS = {name: lab for name, lab in load_labs().items() if lab.manifest.language == "c"}
 BLOCK, ATTENTION = LABS["c-block"], LABS["c-attention"]
@@ -42,7 +42,7 @@ class Run:
 def make(lab: Lab, folder: Path, source: str | None, target: str = "test", tools: list[str] = TOOLS, **env: str) -> Run:
     """Runs `make clean && make TARGET` in a new kit, with `source` in place of the starter."""
     kit, path = folder / "kit", folder / "bin"
-    write_kit(lab, kit, "en")
+    write_kit(lab, kit)
     if source is not None:
         (kit / "framework/student.c").write_text(source, "utf-8")
     path.mkdir()

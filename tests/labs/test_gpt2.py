@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from sandboxes import write_kit
 from transformers import GPT2LMHeadModel
 
 from blocklab.catalog import load_labs
-from blocklab.kit import write_kit
 
 LABS = load_labs()
 ROOT = LABS["gpt"].folder.parents[1]
@@ -55,7 +55,7 @@ def real():
 
 @pytest.fixture
 def kit(tmp_path):
-    write_kit(LABS["gpt"], tmp_path, "en")
+    write_kit(LABS["gpt"], tmp_path)
     (tmp_path / "solution.py").write_text(LABS["gpt"].solution, "utf-8")
     return tmp_path
 

@@ -172,6 +172,12 @@ def test_a_personal_link_undoes_someone_elses_claim_but_not_ones_own(room):
     assert post(room, "/sign-in", name="0034", password=PASSWORD).status_code == 303
 
 
+def test_people_are_found_as_in_the_gradebook(room):
+    with room.service.db() as db:
+        for search in ("two learner", "\uff10\uff10\uff13\uff14"):
+            assert [user.id for user, _ in people.page(db, search=search).rows] == [room.two.id]
+
+
 def test_a_reset_leaves_only_the_new_link(room):
     browser, token = session(join(room, code(room), **ONE)), room.headers(room.one, "token")
     link = re.search(r"/sign-in/\w+", teach(room, f"users/{room.one.id}/reset").text)[0]

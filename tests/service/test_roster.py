@@ -102,7 +102,8 @@ def test_the_browser_imports_only_what_was_previewed(service, tmp_path):
         assert "Added: 250." in client.post(at, data=choices).text
         assert client.post(at, data=choices).status_code == 410
         assert re.findall(r"<td>(\d+)</td>", client.get("/dashboard/people?search=R 024&page=9").text) == [
-            f"024{n}" for n in range(10)
+            "0024",
+            *(f"024{n}" for n in range(10)),
         ]
         assert "<td>0249</td>" in client.get("/dashboard/people?page=3").text
         assert client.get("/dashboard/people", params={"search": "x" * 60_000}).status_code == 422

@@ -1,15 +1,14 @@
 """Each learner's grade in each lab. The number of queries does not depend on the size of the class."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, func, literal, or_, select
+from sqlalchemy import ColumnElement, case, func, literal, select
 from sqlalchemy.orm import Session
 
-from blocklab_server.domain import cohort, grades, paging
+from blocklab_server.domain import cohort, grades, paging, people
 from blocklab_server.models import Standing, User
 
 
@@ -24,11 +23,7 @@ def page(
     db: Session, weights: Mapping[str, float], number: int = 1, search: str = "", section: str = "", sort: str = ""
 ) -> paging.Page[Line]:
     """`sort` is `id`, `name`, `section`, `course` or `lab:` and a lab's id. A minus before it reverses it."""
-    query = select(User).where(cohort.members(section))
-    # A Chinese keyboard may type full-width letters and digits.
-    for word in unicodedata.normalize("NFKC", search).split():
-        fields = (User.name, User.full_name, User.student_id, User.email)
-        query = query.where(or_(*(field.icontains(word, autoescape=True) for field in fields)))
+    query = select(User).where(cohort.members(section), *people.matching(search))
     key = _sort_key(sort.removeprefix("-"), weights)
     order = (key.desc() if sort.startswith("-") else key.asc()).nulls_last()
     found: paging.Page[Any] = paging.page(db, query.order_by(order, *cohort.IN_ROSTER_ORDER), number)

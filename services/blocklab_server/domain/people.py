@@ -1,5 +1,6 @@
 """Who is in the course, and what an instructor does to an account. Each change is committed with its audit entry."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -53,13 +54,18 @@ def sections(db: Session) -> list[Section]:
     return [Section(*row) for row in db.execute(counts.group_by(User.section).order_by(User.section.nulls_last()))]
 
 
+def matching(search: str) -> list[ColumnElement[bool]]:
+    """Each word is somewhere in a person's details. A Chinese keyboard may type full-width letters and digits."""
+    details = (User.name, User.student_id, User.full_name, User.email)
+    words = unicodedata.normalize("NFKC", search).split()
+    return [or_(*(detail.icontains(word, autoescape=True) for detail in details)) for word in words]
+
+
 def page(
     db: Session, number: int = 1, search: str = "", section: str = "", unclaimed: bool = False
 ) -> paging.Page[Any]:
     """Rows of a learner, and whether they have yet to join."""
-    texts = (User.name, User.student_id, User.full_name, User.email)
-    listed = [*in_class(section), or_(*(text.icontains(search, autoescape=True) for text in texts))]
-    listed += [UNCLAIMED] if unclaimed else []
+    listed = [*in_class(section), *matching(search), *([UNCLAIMED] if unclaimed else [])]
     return paging.page(db, select(User, UNCLAIMED).where(*listed).order_by(*_BY_ID), number, PAGE_SIZE)
 
 

@@ -1,6 +1,5 @@
 """What an instructor sees of regrades: where one is called for, how far it has come, and what it would change."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,11 +8,9 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from blocklab.catalog import Lab
-from blocklab_server.domain import forecasts, labs, standings
+from blocklab_server.domain import forecasts, labs, paging, standings
 from blocklab_server.domain.marks import Scope
 from blocklab_server.models import Forecast, Proposal, Regrade, Standing, Submission, User
-
-PAGE_SIZE = 50
 
 
 @dataclass(frozen=True)
@@ -52,17 +49,15 @@ def progress(db: Session, regrade: Regrade) -> Progress:
 def page(db: Session, regrade: Regrade, number: int) -> Page:
     """The greatest falls first, then the greatest rises. Call `standings.catch_up` first."""
     its = Forecast.regrade_id == regrade.id
-    counts = select(func.count(), func.count().filter(Forecast.gain > 0), func.count().filter(Forecast.gain < 0))
-    total, rises, falls = db.execute(counts.where(its)).one()
-    last = max(1, math.ceil(total / PAGE_SIZE))
-    number = min(number, last)
+    counts = select(func.count().filter(Forecast.gain > 0), func.count().filter(Forecast.gain < 0))
+    rises, falls = db.execute(counts.where(its)).one()
     order = (Forecast.gain >= 0, func.abs(Forecast.gain).desc(), User.id, Forecast.lab)
     query = select(User, Forecast.lab).join_from(Forecast, User).where(its).order_by(*order)
-    shown = db.execute(query.limit(PAGE_SIZE).offset((number - 1) * PAGE_SIZE)).all()
-    scope = Scope({user.id for user, _ in shown}, {lab for _, lab in shown})
+    shown = paging.page(db, query, number)
+    scope = Scope({user.id for user, _ in shown.rows}, {lab for _, lab in shown.rows})
     found = {change[:3]: change for change in forecasts.changes(db, scope)}
-    rows = [(user, found[key]) for user, lab in shown if (key := (regrade.id, user.id, lab)) in found]
-    return Page(rises, falls, rows, number, last)
+    rows = [(user, found[key]) for user, lab in shown.rows if (key := (regrade.id, user.id, lab)) in found]
+    return Page(rises, falls, rows, shown.number, shown.last)
 
 
 def exposure(db: Session, course: Mapping[str, Lab]) -> dict[str, Exposure]:
