@@ -50,6 +50,7 @@ def serve(worker: Channel, process: LearnerProcess, cap_heap: Callable[[int], No
     outbox = _Outbox(worker)
     tell, process.on_tick = outbox.tell, outbox.tick
     start_device(device)
+    gc.freeze()  # or each collection would walk all of torch
     gc.set_threshold(_OBJECTS_IN_A_JOB)
     process.renew()
     while True:

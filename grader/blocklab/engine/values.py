@@ -96,10 +96,10 @@ def tensors_in(value: Any) -> list[Tensor]:
 
 
 def identical(a: Tensor, b: Tensor) -> bool:
-    """`a` is on the CPU, and `b` anywhere."""
     if a.dtype != b.dtype:
         return False
-    b = b if b.is_cpu else b.cpu()
+    if not (a.is_cpu and b.is_cpu):
+        b = b.to(a.device)
     return a.equal(b) or (a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all()))
 
 
