@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from statistics import median
 
 from sides import Server, answers, cold_launcher, in_fresh_container, is_ordinary, ms, p95, warm_server
 
@@ -13,6 +14,7 @@ from blocklab.catalog import Lab, load_labs
 from blocklab.grading import Grader
 from blocklab_server.domain import credentials, users
 
+ROUNDS = 3  # a burst is short, so one slow spell of the machine can decide its figures
 LEARNERS = 250
 EACH = 2  # submissions. A learner sends the next as soon as the last one's report has come.
 ARRIVAL_SECONDS = 4  # within which every learner sends their first, which is faster than any are graded
@@ -78,18 +80,24 @@ def in_fresh_containers(work: list[Work]) -> float:
     return len(work) / (time.perf_counter() - began)
 
 
-def measure() -> list[tuple[str, str]]:
+def one_round() -> tuple[float, float, float, float]:
+    """Both sides' submissions a second, and the p95 of accepting and of reading. The server is a new one."""
     work = homework()
     with warm_server() as (server, service), service.db() as db:
         learners = [users.add(db, f"learner{number}", "learner") for number in range(LEARNERS)]
         tokens = [credentials.issue(db, service.settings, learner, "token") for learner in learners]
         warm, accepting, reading = on_the_server(server, tokens, random.Random(0).sample(work, len(work)))
-    fresh = in_fresh_containers(work[:FRESH_SAMPLE])
+    return warm, in_fresh_containers(work[:FRESH_SAMPLE]), p95(accepting), p95(reading)
+
+
+def measure() -> list[tuple[str, str]]:
+    warm, fresh, accepting, reading = zip(*(one_round() for _ in range(ROUNDS)), strict=True)
+    ratios = ", ".join(f"{ours / theirs:.1f}x" for ours, theirs in zip(warm, fresh, strict=True))
     return [
         (
-            f"A burst of {len(work)} submissions from {LEARNERS} learners, with no error",
-            f"{warm:.1f} a second, beside {fresh:.2f} in fresh containers: {warm / fresh:.1f}x",
+            f"{ROUNDS} bursts of {LEARNERS * EACH} submissions from {LEARNERS} learners, with no error",
+            f"a median of {median(warm):.1f} a second, beside {median(fresh):.2f} in fresh containers: {ratios}",
         ),
-        ("Accepting a submission during it", f"p95 {ms(p95(accepting))} ms"),
-        ("A chapter during it", f"p95 {ms(p95(reading))} ms"),
+        ("Accepting a submission during each", f"p95 {', '.join(map(ms, accepting))} ms"),
+        ("A chapter during each", f"p95 {', '.join(map(ms, reading))} ms"),
     ]
