@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from classroom import in_process
 from prometheus_client.parser import text_string_to_metric_families
-from sqlalchemy import event
+from sqlalchemy import Engine, event
 
 from blocklab_server.domain import metrics
 from blocklab_server.models import now
@@ -62,9 +62,13 @@ def test_each_job_is_counted_once_and_the_token_opens_nothing_else(room, monkeyp
     monkeypatch.setattr(metrics, "OVERLAP", timedelta())
     scrape(room)
     read = []
-    event.listen(room.service.engine, "before_cursor_execute", lambda *call: read.append(call[2]))
-    assert scrape(room)["jobs_total", "plain", "full_marks"] == 3
-    assert len([query for query in read if "credentials" not in query]) == 2  # the new results, and the queues
+    listener = Engine, "before_cursor_execute", lambda *call: read.append(call[2])  # SQLite has a second engine
+    event.listen(*listener)
+    try:
+        assert scrape(room)["jobs_total", "plain", "full_marks"] == 3
+    finally:
+        event.remove(*listener)
+    assert len(read) == 3  # the token, the new results and the queues
 
     assert room.client.get("/api/labs/plain/submissions", headers=TOKEN).status_code == 401
     for wrong in (b"Bearer only-for", b"Bearer \xff", b"Basic only-for-metrics"):
