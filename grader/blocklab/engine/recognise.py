@@ -25,19 +25,17 @@ class Recogniser:
         if first.failure.conclusive or not check.info.replay:
             symptom = first.failure.symptom
             return _only([name for name, known in self.mistakes.items() if symptom and known.symptom == symptom])
-        if not new and not self.named:
-            return None
-        called = {name for trial in trials for step in trial.steps for name in step.call.path}
         # Failed trials go first, because they rule out most candidates.
         usable = [trial for trial in trials if not (trial.failure and trial.failure.conclusive)]
         evidence = sorted(usable, key=lambda trial: not trial.failure)
         # A mistake that an earlier check found also shows in the functions that call the faulty one.
+        if (found := self._the_one(self.named, evidence)) or not new:
+            return found
+        called = {name for trial in trials for step in trial.steps for name in step.call.path}
         others = [name for name, known in self.mistakes.items() if known.of in called and not known.symptom]
-        found = self._the_one(self.named, evidence)
-        if new and not found:
-            others = [name for name in others if name not in self.named]
-            found = self._the_one(first.context.run(self.program.sift, others, first.steps), evidence)
-            self.named += [found] if found else []
+        untried = [name for name in others if name not in self.named]
+        if found := self._the_one(first.context.run(self.program.sift, untried, first.steps), evidence):
+            self.named.append(found)
         return found
 
     def _the_one(self, names: list[str], evidence: list[Trial]) -> str | None:
